@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: test lint demo bench generate pins
+
+test: lint  ## Lint, type-check and test
+	$(BIN)/python -m tests.lab.programs
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: $(INSTALLED)  ## Play five incidents on a real API server
+	@exec $(BIN)/python -m tests.demo
+
+bench: $(INSTALLED)  ## Measure at 500 and 5,000 nodes
+	@exec $(BIN)/python -m tests.bench $(BENCH_ARGS)
+
+generate: $(INSTALLED)  ## Rewrite the files that are built from code
+	$(BIN)/python -m tools.reference
+
+pins:  ## Resolve pyproject.toml again; needs uv
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev -o requirements/dev.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
+
+$(INSTALLED): requirements/dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements/dev.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@

@@ -1,0 +1,1 @@
+"""All output: metrics, the status page, JSON and the terminal report."""

@@ -1,0 +1,1 @@
+"""All input: the Kubernetes API, AWS, credential probes and saved dumps."""

@@ -1,0 +1,119 @@
+"""Whether each source of data can be believed."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Source(StrEnum):
+    DISCOVERY = "discovery"
+    NODES = "nodes"
+    CLAIMS = "nodeclaims"
+    POOLS = "nodepools"
+    CLASSES = "nodeclasses"
+    PODS = "pods"
+    EVENTS = "events"
+    CONTROLLER = "controller"
+    LEASE = "lease"
+    AGENTS = "agents"
+    EC2 = "ec2"
+    EC2_STATUS = "ec2_status"
+    EC2_IMAGES = "ec2_images"
+    EKS = "eks"
+    EKS_ASSOCIATIONS = "eks_associations"
+
+
+@dataclass(eq=False)
+class Link:
+    """One watch or poll. A source has several where, say, Machines stand beside NodeClaims."""
+
+    status: "SourceStatus"
+    loaded: bool = False
+    failing_since: float | None = None
+    error: str = ""
+
+    def load(self, now: float) -> None:
+        """The store now holds all that this link has to give."""
+        self.loaded = True
+        self.status.last_contact = now
+        self.status.note_progress()
+
+    def succeed(self, now: float) -> None:
+        if self.failing_since is not None:
+            self.status.recovered = now
+        self.failing_since, self.error = None, ""
+        self.load(now)
+
+    def fail(self, now: float, error: str) -> None:
+        # min() keeps the hold on old data finite when the clock steps back.
+        self.failing_since = now if self.failing_since is None else min(now, self.failing_since)
+        self.error = error
+
+    def close(self) -> None:
+        self.status.links.remove(self)
+        self.status.note_progress()
+
+
+@dataclass(eq=False)
+class SourceStatus:
+    source: Source
+    links: list[Link] = field(default_factory=list)
+    loaded: bool = False  # once True it stays so: a link that is added later blinds nothing
+    last_contact: float | None = None
+    recovered: float | None = None
+    tallies: Counter[str] = field(default_factory=Counter)  # lists, malformed, bytes
+
+    def note_progress(self) -> None:
+        self.loaded = self.loaded or all(link.loaded for link in self.links)
+
+    @property
+    def failing_since(self) -> float | None:
+        return min((link.failing_since for link in self.links if link.failing_since is not None), default=None)
+
+    @property
+    def error(self) -> str:
+        return next((link.error for link in self.links if link.error), "")
+
+    @property
+    def up(self) -> bool:
+        return self.loaded and self.failing_since is None
+
+    @property
+    def answered(self) -> bool:
+        """Whether every link has either delivered or failed."""
+        return all(link.loaded or link.failing_since is not None for link in self.links)
+
+
+class Health:
+    """The sources in use. One that was never linked, such as EC2 with AWS off, is not up and not known."""
+
+    def __init__(self) -> None:
+        self.sources: dict[Source, SourceStatus] = {}
+
+    def link(self, source: Source) -> Link:
+        status = self.sources.setdefault(source, SourceStatus(source))
+        status.links.append(link := Link(status))
+        return link
+
+    def up(self, *sources: Source) -> bool:
+        return all(source in self.sources and self.sources[source].up for source in sources)
+
+    def known(self, source: Source, now: float, hold: float) -> bool:
+        """Whether the source's data is current, or has been out of date for less than `hold`."""
+        status = self.sources.get(source)
+        return status is not None and status.loaded and now - self.as_of(source, now) < hold
+
+    def as_of(self, source: Source, now: float) -> float:
+        """The moment that the source's data describes."""
+        status = self.sources.get(source)
+        failing_since = status.failing_since if status else None
+        return now if failing_since is None else min(now, failing_since)
+
+    def caught_up(self, source: Source, now: float, *, settle: float, hold: float) -> bool:
+        """False while the source may be about to deliver what it missed, and is still worth waiting for."""
+        status = self.sources.get(source)
+        if status is None:
+            return True
+        if status.failing_since is not None:
+            return now - status.failing_since >= hold
+        return status.loaded and (status.recovered is None or abs(now - status.recovered) >= settle)

@@ -1,0 +1,80 @@
+"""Records by UID, with the look-ups that join them."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from typing import Generic, TypeVar
+
+from exporter.model.records import Record
+
+R = TypeVar("R", bound=Record)
+
+
+class Table(Generic[R]):
+    """Records by UID, and by any further keys that `keys` gives them."""
+
+    def __init__(self, keys: Callable[[R], tuple[Hashable, ...]] = lambda _: ()) -> None:
+        self._records: dict[str, R] = {}
+        self._keys = keys
+        self._uids: dict[Hashable, tuple[str, ...]] = {}
+
+    def __iter__(self) -> Iterator[R]:
+        return iter(self._records.values())
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def get(self, uid: str) -> R | None:
+        return self._records.get(uid)
+
+    def all(self, key: Hashable) -> list[R]:
+        return [self._records[uid] for uid in self._uids.get(key, ())]
+
+    def one(self, key: Hashable) -> R | None:
+        """The newest record with this key."""
+        uids = self._uids.get(key)
+        if not uids:
+            return None
+        if len(uids) == 1:
+            return self._records[uids[0]]
+        return max(self.all(key), key=lambda record: (record.created, record.uid))
+
+    def put(self, record: R) -> None:
+        self.remove(record.uid)
+        self._records[record.uid] = record
+        for key in self._keys_of(record):
+            self._uids[key] = (*self._uids.get(key, ()), record.uid)
+
+    def remove(self, uid: str) -> None:
+        record = self._records.pop(uid, None)
+        for key in self._keys_of(record) if record else ():
+            if others := tuple(other for other in self._uids[key] if other != uid):
+                self._uids[key] = others
+            else:
+                del self._uids[key]
+
+    def _keys_of(self, record: R) -> set[Hashable]:
+        return {key for key in self._keys(record) if key}
+
+
+class Departed(Table[R]):
+    """The last state of objects that are gone, for a stream that is behind to join with."""
+
+    RETENTION = 3600
+    CAPACITY = 5000
+
+    def __init__(self, keys: Callable[[R], tuple[Hashable, ...]]) -> None:
+        super().__init__(keys)
+        self.left_at: OrderedDict[str, float] = OrderedDict()
+
+    def add(self, record: R, now: float) -> None:
+        self.put(record)
+        self.left_at[record.uid] = now
+        self.forget(now)
+
+    def forget(self, now: float) -> None:
+        while self.left_at:
+            uid, left_at = next(iter(self.left_at.items()))
+            if now - left_at < self.RETENTION and len(self.left_at) <= self.CAPACITY:
+                return
+            del self.left_at[uid]
+            self.remove(uid)

@@ -1,0 +1,52 @@
+"""The calls that the exporter makes, and the ways in which they end."""
+
+from enum import StrEnum
+
+
+class Action(StrEnum):
+    """Spelled as in an IAM policy."""
+
+    INSTANCES = "ec2:DescribeInstances"
+    STATUS = "ec2:DescribeInstanceStatus"
+    IMAGES = "ec2:DescribeImages"
+    CLUSTER = "eks:DescribeCluster"
+    ASSOCIATIONS = "eks:ListPodIdentityAssociations"
+
+    @property
+    def service(self) -> str:
+        return self.partition(":")[0]
+
+    @property
+    def operation(self) -> str:
+        return self.partition(":")[2]
+
+
+class Result(StrEnum):
+    SUCCESS = "success"
+    DENIED = "denied"
+    THROTTLED = "throttled"
+    ERROR = "error"
+
+
+class AwsError(Exception):
+    """The message is one line, safe to show, and the same for as long as the cause is."""
+
+    def __init__(
+        self,
+        message: str,
+        result: Result = Result.ERROR,
+        *,
+        ours: bool = False,
+        transient: bool = False,
+        unknown_ids: frozenset[str] = frozenset(),
+    ) -> None:
+        super().__init__(message)
+        self.result = result
+        self.ours = ours  # the exporter's set-up is at fault, which says nothing of the service's health
+        self.transient = transient  # worth one more try at once
+        self.unknown_ids = unknown_ids  # instances for which EC2 refused a whole batch
+        self.duration = 0.0  # of the request, if one was sent
+
+
+def unreadable(action: Action, error: Exception) -> AwsError:
+    return AwsError(f"{action} gave an answer that cannot be read ({type(error).__name__})")

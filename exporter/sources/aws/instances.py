@@ -1,0 +1,113 @@
+"""The cluster's Karpenter instances, out of DescribeInstances pages.
+
+botocore would build a page's whole tree and then convert every field of it. Reading the XML as a stream holds
+one instance at a time and lets the event loop run in between; docs/aws.md has the figures.
+"""
+
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+from functools import lru_cache
+from io import BytesIO
+from typing import Any
+from xml.etree.ElementTree import Element, iterparse
+
+from exporter.model.aws import Instance
+
+PAGE_SIZE = 500  # some 5 MB of XML
+_POOL_TAGS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")  # the second is from before 0.32
+_NODE_GROUP_TAGS = ("eks:nodegroup-name", "aws:autoscaling:groupName")
+
+
+def request(cluster: str) -> dict[str, Any]:
+    return {
+        "Filters": [
+            {"Name": f"tag:{_owner_tag(cluster)}", "Values": ["owned"]},
+            {"Name": "tag-key", "Values": list(_POOL_TAGS)},
+        ],
+        "MaxResults": PAGE_SIZE,
+    }
+
+
+def read_page(body: bytes, cluster: str) -> dict[str, Any]:
+    instances = []
+    for _, element in iterparse(BytesIO(body)):
+        # Of all the things that EC2 calls an item, only an instance has a state.
+        if element.tag.endswith("item") and element.find(element.tag[:-4] + "instanceState") is not None:
+            if instance := _instance(_Fields(element), cluster):
+                instances.append(instance)
+            element.clear()
+    page = _Fields(element)  # the root ends last
+    if not element.tag.endswith("DescribeInstancesResponse"):
+        raise ValueError("not a list of instances")  # which must not pass for an empty one
+    return {"Instances": instances, "NextToken": page.text("nextToken")}
+
+
+class _Fields:
+    """An element's children by name, whatever the namespace."""
+
+    def __init__(self, element: Element) -> None:
+        self._element = element
+        self._namespace = element.tag[: element.tag.find("}") + 1]
+
+    def text(self, *path: str) -> str:
+        element = self._element
+        for name in path:
+            if (child := element.find(self._namespace + name)) is None:
+                return ""
+            element = child
+        return element.text or ""
+
+    def shared_text(self, *path: str) -> str:
+        """For a value that many instances have in common."""
+        return sys.intern(self.text(*path))
+
+    def items(self, name: str) -> Iterator["_Fields"]:
+        for group in self._element.findall(self._namespace + name):
+            yield from map(_Fields, group)
+
+
+def _instance(fields: _Fields, cluster: str) -> Instance | None:
+    pool = _pool({tag.text("key"): tag.text("value") for tag in fields.items("tagSet")}, cluster)
+    if pool is None:
+        return None
+    return Instance(
+        id=fields.text("instanceId"),
+        pool=sys.intern(pool),
+        state=fields.shared_text("instanceState", "name"),
+        launched_at=_first_launch(fields),
+        instance_type=fields.shared_text("instanceType"),
+        ami=fields.shared_text("imageId"),
+        subnet=fields.shared_text("subnetId"),
+        security_groups=_shared(frozenset(group.text("groupId") for group in fields.items("groupSet"))),
+        reason_code=fields.shared_text("stateReason", "code"),
+        reason_message=fields.shared_text("stateReason", "message"),
+    )
+
+
+def _pool(tags: dict[str, str], cluster: str) -> str | None:
+    """None unless this cluster's Karpenter launched the instance. People copy its tags to node groups."""
+    if tags.get(_owner_tag(cluster)) != "owned" or tags.get("eks:eks-cluster-name", cluster) != cluster:
+        return None
+    if any(tag in tags for tag in _NODE_GROUP_TAGS):
+        return None
+    return next((tags[tag] for tag in _POOL_TAGS if tag in tags), None)
+
+
+def _first_launch(fields: _Fields) -> float:
+    # launchTime moves with every start. The primary interface stays attached from the first.
+    times = [fields.text("launchTime")] + [
+        interface.text("attachment", "attachTime")
+        for interface in fields.items("networkInterfaceSet")
+        if interface.text("attachment", "deviceIndex") == "0"
+    ]
+    return min(datetime.fromisoformat(time).timestamp() for time in times if time)
+
+
+def _owner_tag(cluster: str) -> str:
+    return f"kubernetes.io/cluster/{cluster}"
+
+
+@lru_cache(maxsize=256)
+def _shared(groups: frozenset[str]) -> frozenset[str]:
+    return groups

@@ -1,0 +1,94 @@
+"""Polls each AWS API on a schedule of its own, so that each fails on its own."""
+
+import asyncio
+import logging
+import math
+import random
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NoReturn
+
+from exporter.model.health import Link, Source
+from exporter.model.store import Store
+from exporter.sources.aws.actions import Action, AwsError, Result, unreadable
+from exporter.sources.aws.api import Api, Caller
+from exporter.sources.aws.queries import Queries
+from exporter.sources.aws.settings import AwsSettings, resolve
+
+log = logging.getLogger(__name__)
+
+MAX_BACKOFF = 8  # intervals
+_USE_THE_LISTING = (Action.STATUS, Action.IMAGES)
+
+
+@dataclass
+class _Poll:
+    action: Action
+    query: Callable[[Caller], Awaitable[None]]
+    link: Link
+    backoff: int = 1  # intervals until the next turn
+
+
+class AwsSource:
+    def __init__(self, settings: AwsSettings, store: Store, clock: Callable[[], float]) -> None:
+        self._settings = settings = resolve(settings)
+        self._clock = clock
+        self._api = Api(settings, store.aws.calls)
+        self._listing_tried = asyncio.Event()
+        store.aws.cluster_name = settings.cluster_name
+        queries, link = Queries(settings, store, clock), store.health.link
+        self._polls = [
+            _Poll(Action.INSTANCES, queries.instances, link(Source.EC2)),
+            _Poll(Action.STATUS, queries.status_checks, link(Source.EC2_STATUS)),
+            _Poll(Action.IMAGES, queries.images, link(Source.EC2_IMAGES)),
+            _Poll(Action.CLUSTER, queries.cluster, link(Source.EKS)),
+            _Poll(Action.ASSOCIATIONS, queries.associations, link(Source.EKS_ASSOCIATIONS)),
+        ]
+
+    async def run(self) -> NoReturn:
+        """Polls until cancelled. The timeout bounds each call, so a listing of many pages may take longer."""
+        async with asyncio.TaskGroup() as tasks:
+            for poll in self._polls:
+                tasks.create_task(self._repeat(poll), name=poll.action)
+        raise AssertionError("polls do not end")
+
+    async def poll_once(self) -> None:
+        """Asks every API once. The timeout bounds the whole."""
+        deadline = time.monotonic() + self._settings.timeout
+        self._listing_tried.clear()
+        await asyncio.gather(*(self._turn(poll, deadline) for poll in self._polls))
+
+    async def _repeat(self, poll: _Poll) -> NoReturn:
+        while True:
+            await self._turn(poll, math.inf)
+            jitter = random.uniform(1, 1.25) if poll.backoff > 1 else 1  # parts replicas throttled together
+            await asyncio.sleep(self._settings.interval * poll.backoff * jitter)
+
+    async def _turn(self, poll: _Poll, deadline: float) -> None:
+        if poll.action in _USE_THE_LISTING:
+            with suppress(TimeoutError):  # a listing that hangs must leave them time
+                await asyncio.wait_for(self._listing_tried.wait(), self._settings.timeout / 2)
+        try:
+            await poll.query(Caller(self._api, poll.action, deadline))
+        except AwsError as error:
+            self._fail(poll, error)
+        except (KeyError, TypeError, ValueError) as error:
+            self._fail(poll, unreadable(poll.action, error))
+        else:
+            self._succeed(poll)
+        if poll.action is Action.INSTANCES:
+            self._listing_tried.set()
+
+    def _succeed(self, poll: _Poll) -> None:
+        if poll.link.error:
+            log.info("Source %s works again", poll.link.status.source)
+        poll.link.succeed(self._clock())
+        poll.backoff = 1
+
+    def _fail(self, poll: _Poll, error: AwsError) -> None:
+        if str(error) != poll.link.error:
+            log.warning("Source %s is failing: %s", poll.link.status.source, error)
+        poll.link.fail(self._clock(), str(error))
+        poll.backoff = min(poll.backoff * 2, MAX_BACKOFF) if error.result is Result.THROTTLED else 1

@@ -44,9 +44,11 @@ def value_at(text: bytearray, start: int) -> msgspec.Raw:
     found = _ERROR_OFFSET.search(reason)
     if found is None:
         raise BadDump("the JSON stops before its end: the file is truncated", len(text) - 1)
-    offset = start + int(found[1]) - 1
+    offset = start + int(found[1])
     if "trailing characters" in reason:
-        return msgspec.Raw(rest[: offset - start])
+        return msgspec.Raw(rest[: offset - start - 1])  # the first trailing byte has been consumed
+    if "trailing comma" in reason:
+        raise BadDump("a comma before a closing bracket, which JSON does not allow", offset)
     if _blank_stderr_lines(text, offset):
         return value_at(text, start)
     raise BadDump("not valid JSON: the file is truncated, wrapped or edited here", offset)

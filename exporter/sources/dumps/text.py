@@ -39,8 +39,8 @@ def read_text(stream: BinaryIO) -> bytearray:
         if "\0" in chunk:
             raise BadDump("a binary file, not JSON or YAML; if it is an archive, unpack it first")
         plain = _TERMINAL_CODE.sub("", chunk) if "\x1b" in chunk else chunk
-        # Files joined with `cat` have byte order marks in the middle too.
-        encoded = plain.replace("\ufeff", "").encode()
+        # Files joined with `cat` have byte order marks in the middle too, and web pages indent with U+00A0.
+        encoded = plain.replace("\ufeff", "").replace("\xa0", " ").encode()
         text += encoded
         before, size = size, size + max(len(chunk), len(encoded))
         if size > limits.JSON_BYTES:

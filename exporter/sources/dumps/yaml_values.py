@@ -51,6 +51,8 @@ class YamlReader:
             line = error.problem_mark.line if error.problem_mark else 0
             if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, and has a bound of its own
                 raise limits.too_deep(self._offset(line)) from None
+            if self._text.startswith(indent + b"\t", self._offset(line)):
+                raise self._refuse("indented with a tab, which YAML does not allow", line) from None
             # The parser's own words may quote the file.
             raise self._refuse(
                 "not valid YAML: the file is truncated, wrapped or edited here", line

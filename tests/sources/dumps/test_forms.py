@@ -44,6 +44,7 @@ SAVED = {
     "windows-1252": lambda text: text.encode("cp1252"),
     "indented": lambda text: textwrap.indent(text, "    ").encode(),
     "indented by a tab": lambda text: textwrap.indent(text, "\t").encode(),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "coloured": lambda text: re.sub(r"\w+", "\x1b[1;34m\\g<0>\x1b[0m", text).encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
 }

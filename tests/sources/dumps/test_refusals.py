@@ -41,6 +41,8 @@ CAUSES = [
     ("kind: Node\nspec: &a [*a]\n", "a YAML alias"),
     ("kind: Node\nspec: {[a]: b}\n", "a YAML key"),
     ("kind: Node\nspec: {<<: a}\n", "a YAML merge"),
+    ("kind: Node\nspec:\n\ta: b\n", "line 3: indented with a tab"),
+    ('{"kind": "Node",}', "a comma before a closing bracket"),
     (LAUGHS, "aliases expand past the limit of 16 MiB"),
 ]
 

@@ -124,9 +124,10 @@ def compared(monkeypatch):
     return calls
 
 
-async def test_an_empty_configuration_changes_nothing(site):
+async def test_an_empty_configuration_changes_nothing_and_says_so(site, caplog):
     await site.start()
     assert (site.scheme, await site.status()) == ("http", 200)
+    assert "neither TLS nor basic auth" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["127.0.0.1", "localhost"])
@@ -278,11 +279,11 @@ async def test_client_certificates_stay_required_until_a_restart(site, caplog):
 async def test_headers_reach_errors_too_and_never_replace_a_policy(site):
     headers = {
         "Content-Security-Policy": "default-src\n*\n",
-        "X-Frame-Options": "deny",
+        "X-Frame-Options": "DENY",
         "X-XSS-Protection": "",
     }
     await site.start(http_server_config={"headers": headers})
     found, missing = await site.get(), await site.get("/missing")
     assert found.headers.getall("Content-Security-Policy") == [POLICY, "default-src *"]
-    assert (missing.status, missing.headers["X-Frame-Options"]) == (404, "deny")
+    assert (missing.status, missing.headers["X-Frame-Options"]) == (404, "DENY")
     assert "X-XSS-Protection" not in found.headers

@@ -30,6 +30,8 @@ class WebConfig:
         self.ssl_context: ssl.SSLContext | None = None
         if first.tls.enabled:
             self.ssl_context = reloading_context(path, lambda: self._settings.current().tls)
+        elif first.users is None:
+            log.warning("%s turns on neither TLS nor basic auth", path)
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:

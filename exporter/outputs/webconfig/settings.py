@@ -83,7 +83,7 @@ class Http(Struct, forbid_unknown_fields=True):
         for name, value in self.headers.items():
             if name not in HEADERS:
                 raise ValueError(f"header {name!r} is not supported; use {', '.join(HEADERS)}")
-            if HEADERS[name] and value not in HEADERS[name]:
+            if HEADERS[name] and value.lower() not in HEADERS[name]:
                 raise ValueError(f"header {name} must be {' or '.join(HEADERS[name])}")
             if not value.isprintable():
                 raise ValueError(f"header {name} holds a control character")
@@ -115,7 +115,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def parse(text: str) -> Settings:

@@ -112,7 +112,8 @@ def _verify_clients(context: ssl.SSLContext, authorities: str) -> None:
         raise UserError("client_ca_file or client_ca holds no usable PEM certificate") from None
     context.verify_mode = ssl.CERT_OPTIONAL  # the middleware requires one, except of the kubelet
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, an intermediate CA may be the anchor
-    # A resumed session is not verified again, and would outlive the removal of its CA.
+    # A resumed session is not verified again, so issue no tickets. Python cannot turn off TLS 1.2's
+    # session IDs, which last two hours.
     context.options |= ssl.OP_NO_TICKET
     context.num_tickets = 0
 

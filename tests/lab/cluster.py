@@ -1,0 +1,235 @@
+"""A real kube-apiserver and etcd on loopback. No kubelet, scheduler or controller runs."""
+
+import itertools
+import json
+import secrets
+import time
+import uuid
+
+import trustme
+
+from tests.lab import crds
+from tests.lab.client import Client, Resource, one_or_all
+from tests.lab.etcd import MAX_BATCH, Etcd
+from tests.lab.objects.common import timestamp
+from tests.lab.processes import Service, free_port
+from tests.lab.programs import find
+from tests.lab.waiting import until
+
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+EMPTIED_BY_RESET = [
+    ("v1", "Node"),
+    ("v1", "Pod"),
+    ("v1", "Event"),
+    ("coordination.k8s.io/v1", "Lease"),
+    ("policy/v1", "PodDisruptionBudget"),
+]
+
+
+class Cluster(Client, Service):
+    """Starts with no CRDs. `token` belongs to an administrator; any other is subject to RBAC."""
+
+    def __init__(self, quota_bytes=2 << 30):
+        self.etcd = Etcd(quota_bytes)
+        self.token = secrets.token_hex(16)
+        self._installed = {}
+
+    def _start(self):
+        self._port = free_port()
+        self.url = f"https://127.0.0.1:{self._port}"
+        self.ca_file, self.cert_file, self.key_file = (
+            self.folder / f"{n}.pem" for n in ("ca", "cert", "key")
+        )
+        authority = trustme.CA()
+        certificate = authority.issue_cert("127.0.0.1", "localhost")
+        authority.cert_pem.write_to_path(self.ca_file)
+        certificate.cert_chain_pems[0].write_to_path(self.cert_file)
+        certificate.private_key_pem.write_to_path(self.key_file)
+        (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+
+        self._cleanup.enter_context(self.etcd)
+        self._connect(self.url, self.ca_file, self.token)
+        self._cleanup.enter_context(self._pool)
+        self.start_apiserver()
+
+    def start_apiserver(self):
+        self.apiserver = self._spawn(
+            find("kube-apiserver"),
+            f"--etcd-servers={self.etcd.url}",
+            f"--secure-port={self._port}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            f"--tls-cert-file={self.cert_file}",
+            f"--tls-private-key-file={self.key_file}",
+            f"--token-auth-file={self.folder / 'tokens.csv'}",
+            "--authorization-mode=RBAC",
+            f"--service-account-issuer={self.url}",
+            f"--service-account-key-file={self.key_file}",
+            f"--service-account-signing-key-file={self.key_file}",
+            # These would edit objects in ways that only absent controllers undo.
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,DefaultTolerationSeconds,Priority",
+            "--feature-gates=APIServerIdentity=false",  # every Lease is then a test's own
+        )
+        self.apiserver.wait_until(lambda: self.request("GET", "/readyz", tolerate=range(400, 600)))
+
+    def kill_apiserver(self):
+        self.apiserver.kill()
+
+    def compact(self):
+        """Drop etcd's history. The API server has a cache of its own: restart it too to get a 410."""
+        self.etcd.compact()
+
+    def kubeconfig(self, token=None, server=None):
+        cluster = {"server": server or self.url, "certificate-authority": str(self.ca_file)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "users": [{"name": "lab", "user": {"token": token or self.token}}],
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+            "current-context": "lab",
+        }
+        path = self.folder / f"kubeconfig-{secrets.token_hex(4)}"
+        path.touch(mode=0o600)
+        path.write_text(json.dumps(config))
+        return path
+
+    def service_account_token(self, namespace, name):
+        """A token for the account, which is made if need be."""
+        self._ensure_namespace(namespace)
+        accounts = f"/api/v1/namespaces/{namespace}/serviceaccounts"
+        self.request("POST", accounts, {"metadata": {"name": name}}, tolerate=[409])
+        return self.request("POST", f"{accounts}/{name}/token", {"spec": {}})["status"]["token"]
+
+    def plant(self, *objects):
+        """Write objects straight into etcd, so that they keep their own uid, generation and times.
+
+        Nothing validates them. Custom resources must be in their CRD's storage version. Works while the
+        API server is down, for kinds and namespaces that were used before.
+        """
+        planted, revisions = [], {}
+        for key, obj in map(self._storable, objects):
+            revision = revisions[self._resource(obj)] = self.etcd.put(key, obj)
+            planted.append({**obj, "metadata": {**obj["metadata"], "resourceVersion": revision}})
+        self._await_caches(revisions)
+        return one_or_all(planted)
+
+    def load(self, objects):
+        """`plant` in bulk, from any iterable. A batch shares one resourceVersion, so load before watching."""
+        pairs = map(self._storable, objects)
+        while batch := list(itertools.islice(pairs, MAX_BATCH)):
+            revision = self.etcd.put_all(batch)
+            self._await_caches({self._resource(obj): revision for _, obj in batch})
+
+    def uproot(self, *objects):
+        """Delete objects straight from etcd. Like `plant`, it works while the API server is down."""
+        self._await_caches({self._resource(obj): self.etcd.delete(self._key(obj)) for obj in objects})
+
+    def reset(self):
+        """Remove every Node, Pod, Event, Lease, PodDisruptionBudget and custom resource."""
+        built_in = [
+            self._resource({"apiVersion": version, "kind": kind}) for version, kind in EMPTIED_BY_RESET
+        ]
+        self._empty([*built_in, *map(_stored_resource, self._live_crds())])
+
+    def install_crds(self, release, *extra):
+        """Make the CRDs those of a release or folder, plus `extra`.
+
+        As in an upgrade, a kind keeps its objects if its storage version stays the same.
+        """
+        self._set_crds([*crds.for_release(release), *extra])
+
+    def remove_crds(self):
+        self._set_crds([])
+
+    def _set_crds(self, wanted):
+        stored_alike = set(map(_stored_resource, wanted))
+        unchanged = []
+        for crd in self._live_crds():
+            name = crd["metadata"]["name"]
+            if _stored_resource(crd) not in stored_alike:
+                self._empty([_stored_resource(crd)])  # finalizers would hold the CRD
+                self.request("DELETE", f"{CRDS}/{name}")
+                until(lambda name=name: not self.request("GET", f"{CRDS}/{name}", tolerate=[404]))
+                self._await_discovery(crd, present=False)
+                self._installed.pop(name, None)
+            elif name in self._installed and self._installed[name][1] == _revision(crd):
+                unchanged.append(self._installed[name][0])
+
+        changed = [crd for crd in wanted if crd not in unchanged]
+        for crd in changed:
+            self._installed[crd["metadata"]["name"]] = crd, _revision(self.apply(crd))
+        for crd in changed:
+            self._await_discovery(crd, present=True)
+            until(lambda crd=crd: self._backdate(crd))
+            self.request("GET", _stored_resource(crd).path())  # starts the kind's cache
+
+    def _live_crds(self):
+        return self.request("GET", CRDS)["items"]
+
+    def _backdate(self, crd):
+        """The server delays every create by 2 s while a CRD is newly established."""
+        stored = self.get(crd)
+        for condition in stored["status"]["conditions"]:
+            condition["lastTransitionTime"] = timestamp(time.time() - 60)
+        return self.request("PUT", f"{self._path(crd)}/status", stored, tolerate=[409])
+
+    def _await_discovery(self, crd, present):
+        spec = crd["spec"]
+        for version in spec["versions"]:
+            name, expected = f"{spec['group']}/{version['name']}", present and version["served"]
+            until(
+                lambda n=name, expected=expected: (spec["names"]["plural"] in self._discover(n)) == expected
+            )
+            if not expected:
+                self._resources.pop((name, spec["names"]["kind"]), None)
+
+    def _empty(self, resources):
+        self._await_caches({resource: self.etcd.delete(_prefix(resource)) for resource in resources})
+
+    def _await_caches(self, revisions):
+        """Return once the server's caches have seen these writes, as they would have seen its own."""
+        if self.apiserver.popen.poll() is not None:
+            return
+        for resource, revision in revisions.items():
+            if revision:
+                path = f"{resource.path('default' if resource.namespaced else None)}/absent"
+                self.request("GET", f"{path}?resourceVersion={revision}", tolerate=[404])
+
+    def _key(self, obj):
+        scope = f"{namespace}/" if (namespace := self._namespace(obj)) else ""
+        return f"{_prefix(self._resource(obj))}{scope}{obj['metadata']['name']}"
+
+    def _storable(self, obj):
+        key = self._key(obj)
+        metadata = dict(obj["metadata"])
+        metadata.pop("resourceVersion", None)
+        if "uid" not in metadata:
+            metadata["uid"] = str(uuid.uuid5(uuid.NAMESPACE_URL, key))  # the same on every update
+        if "creationTimestamp" not in metadata:
+            metadata["creationTimestamp"] = timestamp(time.time())
+        if namespace := self._namespace(obj):
+            metadata["namespace"] = namespace
+            self._ensure_namespace(namespace)
+        return key, {**obj, "metadata": metadata}
+
+
+def _revision(crd):
+    return crd["metadata"]["uid"], crd["metadata"]["generation"]
+
+
+def _stored_resource(crd):
+    spec = crd["spec"]
+    version = next(version["name"] for version in spec["versions"] if version["storage"])
+    return Resource(
+        f"{spec['group']}/{version}", spec["names"]["plural"], spec["scope"] == "Namespaced", True
+    )
+
+
+def _prefix(resource):
+    group = resource.api_version.rpartition("/")[0]
+    if "." in group and not group.endswith(".k8s.io"):
+        return f"/registry/{group}/{resource.plural}/"
+    return f"/registry/{'minions' if resource.plural == 'nodes' else resource.plural}/"

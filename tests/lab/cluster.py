@@ -9,7 +9,7 @@ import uuid
 import trustme
 
 from tests.lab import crds
-from tests.lab.client import Client, Resource, one_or_all
+from tests.lab.client import ApiError, Client, Resource, one_or_all
 from tests.lab.etcd import MAX_BATCH, Etcd
 from tests.lab.objects.common import timestamp
 from tests.lab.processes import Service, free_port
@@ -120,8 +120,11 @@ class Cluster(Client, Service):
         """`plant` in bulk, from any iterable. A batch shares one resourceVersion, so load before watching."""
         pairs = map(self._storable, objects)
         while batch := list(itertools.islice(pairs, MAX_BATCH)):
-            revision = self.etcd.put_all(batch)
-            self._await_caches({self._resource(obj): revision for _, obj in batch})
+            # The last of each kind gets a revision of its own, which shows that a cache has the whole batch.
+            last = {self._resource(obj): (key, obj) for key, obj in batch}
+            last_keys = {key for key, _ in last.values()}
+            self.etcd.put_all(pair for pair in batch if pair[0] not in last_keys)
+            self._await_caches({resource: self.etcd.put(*pair) for resource, pair in last.items()})
 
     def uproot(self, *objects):
         """Delete objects straight from etcd. Like `plant`, it works while the API server is down."""
@@ -187,7 +190,10 @@ class Cluster(Client, Service):
                 self._resources.pop((name, spec["names"]["kind"]), None)
 
     def _empty(self, resources):
-        self._await_caches({resource: self.etcd.delete(_prefix(resource)) for resource in resources})
+        for resource in resources:
+            if self.etcd.delete(_prefix(resource)):
+                cached = f"{resource.path()}?resourceVersion=0"
+                until(lambda cached=cached: not self.request("GET", cached)["items"], timeout=120)
 
     def _await_caches(self, revisions):
         """Return once the server's caches have seen these writes, as they would have seen its own."""
@@ -196,7 +202,16 @@ class Cluster(Client, Service):
         for resource, revision in revisions.items():
             if revision:
                 path = f"{resource.path('default' if resource.namespaced else None)}/absent"
-                self.request("GET", f"{path}?resourceVersion={revision}", tolerate=[404])
+                until(lambda p=f"{path}?resourceVersion={revision}": self._answers_in_time(p), timeout=120)
+
+    def _answers_in_time(self, path):
+        try:
+            self.request("GET", path, tolerate=[404])
+        except ApiError as error:
+            if error.status == 504:  # the cache is more than 3 s behind
+                return False
+            raise
+        return True
 
     def _key(self, obj):
         scope = f"{namespace}/" if (namespace := self._namespace(obj)) else ""

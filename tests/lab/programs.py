@@ -49,6 +49,10 @@ export LD_LIBRARY_PATH="$root/usr/lib/{arch}:$root/lib/{arch}:$root/usr/lib/{arc
 export FONTCONFIG_FILE="$root/fonts.conf"
 exec "$root/usr/lib/chromium/chromium" "$@"
 """
+ALERTMANAGER_LAUNCHER = """#!/bin/sh
+self=$(readlink -f "$0")
+exec "$self.real" "$@" 9<"$(dirname "$self")/../share/prometheus/alertmanager"
+"""
 FONTS = """<fontconfig>
 <dir prefix="relative">usr/share/fonts</dir><cachedir prefix="xdg">fontconfig</cachedir>
 <include ignore_missing="yes" prefix="relative">etc/fonts/conf.avail</include>
@@ -163,6 +167,18 @@ def _from_debian(name, folder):
         launcher = CHROMIUM_LAUNCHER.format(arch=sysconfig.get_config_var("MULTIARCH"))
         (folder / "usr/bin/chromium").write_text(launcher)
         (folder / "fonts.conf").write_text(FONTS)
+    if package == DEBIAN_ALERTMANAGER:
+        _relocate_templates(folder)
+
+
+def _relocate_templates(folder):
+    """Debian's build reads its default templates from a fixed path. Point our copy at an open folder."""
+    fixed = b"/usr/share/prometheus/alertmanager"
+    for program in folder / "usr/bin" / DEBIAN_ALERTMANAGER, folder / "usr/bin/amtool":
+        real = program.with_suffix(".real")
+        real.write_bytes(program.read_bytes().replace(fixed, b"/proc/self/fd/9".rjust(len(fixed), b"/")))
+        real.chmod(0o755)
+        program.write_text(ALERTMANAGER_LAUNCHER)
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """botocore's exceptions as one safe line each.
 
-Text from a server is never passed on: it can hold credentials, an encoded authorization message or a request id.
+A server's text is never passed on: it can hold credentials or an encoded authorization message.
 """
 
 import re
@@ -74,7 +74,7 @@ def of_set_up(error: Exception) -> AwsError:
     elif isinstance(error, exceptions.ClientError):
         cause = f"{error.operation_name} failed ({_code(error)})"
     elif isinstance(error, exceptions.CredentialRetrievalError):
-        status = re.search(r"non 200 response \(?(\d{3})", str(error))
+        status = re.search(r"non 200 response (\d{3})", str(error))
         outcome = f"got HTTP {status[1]}" if status else "gave no credentials"
         cause = f"the {error.kwargs['provider']} provider {outcome}"
     else:

@@ -69,7 +69,8 @@ class AwsSource:
     async def _turn(self, poll: _Poll, deadline: float) -> None:
         if poll.action in _USE_THE_LISTING:
             with suppress(TimeoutError):  # a listing that hangs must leave them time
-                await asyncio.wait_for(self._listing_tried.wait(), self._settings.timeout / 2)
+                async with asyncio.timeout(self._settings.timeout / 2):
+                    await self._listing_tried.wait()
         try:
             await poll.query(Caller(self._api, poll.action, deadline))
         except AwsError as error:

@@ -1,0 +1,17 @@
+import pytest
+
+from tests.lab.aws import FakeAws
+from tests.sources.aws.scene import Scene
+
+
+@pytest.fixture
+def aws(monkeypatch):
+    with FakeAws() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def scene(aws):
+    return Scene()

@@ -1,0 +1,62 @@
+"""A store, a clock and an AWS source, with shorthand for the cluster's side."""
+
+import asyncio
+from contextlib import asynccontextmanager, suppress
+
+from exporter.model.records import Claim, ControllerPod, Node
+from exporter.model.store import Store
+from exporter.sources.aws import AwsSettings, AwsSource
+from tests.lab.aws import CLUSTER
+from tests.lab.waiting import until
+
+NOW = 1_800_000_000
+
+
+class Scene:
+    def __init__(self, cluster_name=CLUSTER, **settings):
+        self.now = NOW
+        self.store = Store()
+        self.account = self.store.aws
+        self.source = AwsSource(AwsSettings(cluster_name, **settings), self.store, lambda: self.now)
+        self.poll = self.source.poll_once
+
+    @property
+    def errors(self):
+        return {name: status.error for name, status in self.store.health.sources.items() if not status.up}
+
+    def node(self, id_, pool="default", **fields):
+        provider_id = f"aws:///us-east-1a/{id_}"
+        self.store.nodes.put(
+            Node(uid=id_, name=id_, created=NOW, pool=pool, provider_id=provider_id, **fields)
+        )
+
+    def claim(self, id_, **fields):
+        provider_id = f"aws:///us-east-1a/{id_}"
+        self.store.claims.put(Claim(uid=id_, name=id_, created=NOW, provider_id=provider_id, **fields))
+
+    def controller(self, name="karpenter-0", account="karpenter"):
+        pod = ControllerPod(
+            uid=name, name=name, created=NOW, namespace="kube-system", service_account=account
+        )
+        self.store.controller_pods.put(pod)
+
+    def need_every_call(self, aws):
+        id_ = aws.add_instance()
+        self.node(id_)
+        self.claim(id_, ami=aws.add_image())
+        self.controller()
+        return self
+
+    @asynccontextmanager
+    async def running(self):
+        task = asyncio.create_task(self.source.run())
+        try:
+            yield
+        finally:
+            task.cancel()
+            with suppress(asyncio.CancelledError):
+                await task
+
+
+async def eventually(predicate):
+    await asyncio.to_thread(until, predicate)

@@ -1,0 +1,167 @@
+import asyncio
+import logging
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from exporter.sources.aws.actions import Action
+from tests.lab.aws import SECRET
+from tests.lab.processes import Process
+from tests.sources.aws.scene import Scene, eventually
+
+SOURCES = dict(zip(Action, ["ec2", "ec2_status", "ec2_images", "eks", "eks_associations"], strict=True))
+SERVE_UNTIL_SIGTERM = """
+import asyncio, signal
+from tests.sources.aws.scene import Scene
+
+async def main():
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    async with Scene(timeout=3600).running():
+        await stop.wait()
+
+asyncio.run(main())
+"""
+
+
+def test_every_count_starts_at_zero(scene):
+    results = ("success", "denied", "throttled", "error")
+    assert dict(scene.account.calls) == {(action, result): 0 for action in Action for result in results}
+
+
+@pytest.mark.parametrize("action", Action)
+@pytest.mark.parametrize(
+    ("fault", "said", "result", "attempts"),
+    [
+        ("deny", "is denied", "denied", 1),
+        ("throttle", "is throttled", "throttled", 1),
+        ("error", "failed: HTTP 50", "error", 2),
+        ("drop", "failed: the connection broke", "error", 2),
+    ],
+)
+async def test_each_api_fails_and_recovers_on_its_own(aws, scene, action, fault, said, result, attempts):
+    aws.fail(action, fault)
+    await scene.need_every_call(aws).poll()
+    [(source, error)] = scene.errors.items()
+    assert source == SOURCES[action]
+    assert error.startswith(f"{action} {said}")
+    assert SECRET not in error
+    assert scene.account.calls[action, result] == aws.count(action) == attempts
+    aws.heal()
+    await scene.poll()
+    assert scene.errors == {}
+
+
+@pytest.mark.parametrize("action", Action)
+async def test_a_proxy_s_page_does_not_pass_for_an_empty_answer(aws, scene, action):
+    aws.fail(action, "garbage")
+    await scene.need_every_call(aws).poll()
+    assert list(scene.errors) == [SOURCES[action]]
+
+
+async def test_one_dropped_connection_fails_nothing(aws, scene):
+    aws.fail(Action.INSTANCES, "drop", times=1)
+    await scene.poll()
+    assert scene.errors == {}
+    assert [scene.account.calls[Action.INSTANCES, result] for result in ("error", "success")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("fault", "conclusive"), [("error", True), ("drop", True), ("deny", False), ("reject", False)]
+)
+async def test_only_eks_s_own_failures_say_that_it_is_down(aws, scene, fault, conclusive):
+    await scene.poll()
+    assert scene.account.cluster_call.error == ""
+    assert scene.account.cluster_call.duration > 0
+    aws.fail(Action.CLUSTER, fault)
+    scene.now += 60
+    await scene.poll()
+    call = scene.account.cluster_call
+    assert (call.at, call.error, call.conclusive) == (scene.now, scene.errors["eks"], conclusive)
+
+
+async def test_a_wrong_cluster_name_is_no_outage(aws):
+    scene = Scene("typo")
+    await scene.poll()
+    assert "check --aws.cluster-name" in scene.errors["eks"]
+    assert not scene.account.cluster_call.conclusive
+
+
+async def test_hanging_calls_hold_up_no_other(aws):
+    scene = Scene(timeout=3).need_every_call(aws)
+    await scene.poll()
+    aws.fail(Action.INSTANCES, "hang")
+    aws.fail(Action.CLUSTER, "hang")
+    await scene.poll()
+    assert scene.errors.keys() == {"ec2", "eks"}
+    assert scene.account.cluster_call.conclusive
+    assert scene.account.calls[Action.CLUSTER, "error"] == 1
+    aws.heal()
+    await scene.poll()
+    assert scene.errors == {}
+
+
+async def test_a_call_that_never_returns_holds_one_thread(aws, monkeypatch):
+    release, threads = threading.Event(), []
+
+    def endless(*_):
+        threads.append(threading.current_thread())
+        release.wait()
+        raise OSError
+
+    monkeypatch.setattr("botocore.httpsession.URLLib3Session.send", endless)
+    scene = Scene(interval=0.01, timeout=0.05)
+    try:
+        async with scene.running():
+            await eventually(lambda: len(threads) >= 2)
+            for _ in range(5):
+                scene.now += 1
+                await eventually(lambda: getattr(scene.account.cluster_call, "at", None) == scene.now)
+        assert sorted(thread.name for thread in threads) == ["aws-DescribeCluster", "aws-DescribeInstances"]
+    finally:
+        release.set()
+
+
+def test_a_hanging_call_does_not_hold_up_the_exit(aws, tmp_path):
+    aws.fail(Action.INSTANCES, "hang")
+    with Process([sys.executable, "-c", SERVE_UNTIL_SIGTERM], tmp_path / "log") as child:
+        child.wait_until(lambda: aws.count(Action.INSTANCES))
+        child.popen.send_signal(signal.SIGTERM)
+        assert (child.popen.wait(60), child.output()) == (0, "")
+
+
+async def test_a_throttled_api_backs_off_until_it_answers(aws, monkeypatch):
+    pauses, sleep = [], asyncio.sleep
+
+    async def note_pause(seconds):
+        if asyncio.current_task().get_name() == Action.INSTANCES:
+            pauses.append(seconds)
+        await sleep(0.01)
+
+    monkeypatch.setattr(asyncio, "sleep", note_pause)
+    aws.fail(Action.INSTANCES, "throttle", times=4)
+    async with Scene().running():
+        await eventually(lambda: len(pauses) >= 5)
+    for pause, least in zip(pauses, [120, 240, 480, 480, 60], strict=False):
+        assert least <= pause <= least * 1.25
+
+
+async def test_a_failure_is_logged_when_it_changes_and_secrets_never(aws, scene, caplog):
+    caplog.set_level(logging.DEBUG)
+    for fault in ("deny", "deny", "error", "error"):
+        aws.fail(Action.INSTANCES, fault)
+        await scene.poll()
+    aws.heal()
+    await scene.poll()
+    levels = [record.levelname for record in caplog.records if record.name.startswith("exporter")]
+    assert levels == ["WARNING", "WARNING", "INFO"]
+    assert SECRET not in caplog.text
+    assert "Signature" not in caplog.text
+
+
+def test_boto3_is_not_imported_before_the_first_poll(aws):
+    code = "import sys, tests.sources.aws.scene as s; s.Scene(); sys.exit('botocore' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -22,6 +22,11 @@ class Source(StrEnum):
     EKS = "eks"
     EKS_ASSOCIATIONS = "eks_associations"
 
+    @property
+    def watched(self) -> bool:
+        """As opposed to polled."""
+        return self is not Source.DISCOVERY and not self.startswith(("ec2", "eks"))
+
 
 @dataclass(eq=False)
 class Link:

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from exporter.model.records import Configuration, ControllerPod, Edit, Node, NodeClass, Pool, Record, Value
+from exporter.model.records import Configuration, ControllerPod, Edit, Node, Pool, Record, Value
 
 EDITS_KEPT = 10
 # Pool fields that Karpenter neither hashes nor compares with a node.
@@ -13,7 +13,7 @@ HARMLESS_POOL_FIELDS = frozenset({"disruption", "limits", "weight", "replicas", 
 C = TypeVar("C", bound=Configuration)
 
 
-class Upgrade(Value):
+class Upgrade(Value, frozen=True):
     at: float
     old: str
     new: str
@@ -23,9 +23,6 @@ def carry(old: Record | None, new: Record, *, unbroken: bool, now: float) -> Rec
     """`new` with its history filled in. `unbroken` says that no version between the two was missed."""
     if isinstance(new, Node):
         return _carry_node(old if isinstance(old, Node) else None, new, unbroken)
-    if isinstance(new, NodeClass) and isinstance(old, NodeClass):
-        changed = old.amis and {ami.id for ami in old.amis} != {ami.id for ami in new.amis}
-        return replace(_carry_edits(old, new, now), amis_changed=now if changed else old.amis_changed)
     if isinstance(new, Configuration):
         return _carry_edits(old if isinstance(old, Configuration) else None, new, now)
     return new

@@ -12,7 +12,7 @@ class Value(Struct, frozen=True, gc=False):
     """Immutable and free of cycles, so the garbage collector need not track it."""
 
 
-class Condition(Value):
+class Condition(Value, frozen=True):
     type: str
     status: str
     reason: str = ""
@@ -25,51 +25,51 @@ class Condition(Value):
         return self.status == "True"
 
 
-class ClassRef(Value):
+class ClassRef(Value, frozen=True):
     group: str
     kind: str
     name: str
 
 
-class Requirement(Value):
+class Requirement(Value, frozen=True):
     key: str
     operator: str
     values: tuple[str, ...] = ()
 
 
-class Budget(Value):
+class Budget(Value, frozen=True):
     nodes: str = "10%"
     reasons: tuple[str, ...] | None = None
     schedule: str | None = None
     duration: str | None = None
 
 
-class Ami(Value):
+class Ami(Value, frozen=True):
     id: str
     name: str = ""
     requirements: tuple[Requirement, ...] = ()
 
 
-class Edit(Value):
+class Edit(Value, frozen=True):
     at: float
     fields: tuple[str, ...] = ()  # names only; empty if the edit was made before we looked
 
 
-class Exit(Value):
+class Exit(Value, frozen=True):
     code: int
     reason: str
     started: float | None
     finished: float | None
 
 
-class Record(Value, kw_only=True):
+class Record(Value, frozen=True, kw_only=True):
     uid: str
     name: str
     created: float
     deleted: float | None = None
 
 
-class Node(Record, kw_only=True):
+class Node(Record, frozen=True, kw_only=True):
     pool: str = ""
     provider_id: str = ""
     instance_type: str = ""
@@ -85,7 +85,7 @@ class Node(Record, kw_only=True):
     not_ready_since: float | None = None
 
 
-class Claim(Record, kw_only=True):
+class Claim(Record, frozen=True, kw_only=True):
     """A NodeClaim or a Machine."""
 
     kind: str = "NodeClaim"
@@ -122,18 +122,19 @@ class Claim(Record, kw_only=True):
         return instance_id(self.provider_id)
 
 
-class Configuration(Record, kw_only=True):
+class Configuration(Record, frozen=True, kw_only=True):
     """What pools and classes share: a spec that people edit, and conditions."""
 
     kind: str
     generation: int | None = None
     conditions: tuple[Condition, ...] = ()
-    spec_digests: dict[str, bytes] = {}  # noqa: RUF012 - by field; values are not kept, as user data holds secrets
+    reports_conditions: bool = True  # classes do from 0.37, pools from 1.0
+    spec_digests: dict[str, bytes] = {}
     spec_written: float | None = None  # from managedFields
     edits: tuple[Edit, ...] = ()  # the latest that can cause drift, oldest first; see history.py
 
 
-class Pool(Configuration, kw_only=True):
+class Pool(Configuration, frozen=True, kw_only=True):
     """A NodePool or a Provisioner."""
 
     class_ref: ClassRef | None = None
@@ -142,34 +143,32 @@ class Pool(Configuration, kw_only=True):
     limits: tuple[tuple[str, float, float], ...] = ()  # resource, limit, usage
 
 
-class NodeClass(Configuration, kw_only=True):
+class NodeClass(Configuration, frozen=True, kw_only=True):
     group: str
-    reports_conditions: bool = True  # releases before 0.37 write none
     follows_latest_ami: bool | None = None
     amis: tuple[Ami, ...] = ()
     subnets: frozenset[str] = frozenset()
     security_groups: frozenset[str] = frozenset()
-    amis_changed: float | None = None  # see history.py
 
     @property
     def ref(self) -> ClassRef:
         return ClassRef(self.group, self.kind, self.name)
 
 
-class Pod(Record, kw_only=True):
+class Pod(Record, frozen=True, kw_only=True):
     namespace: str
     node_name: str = ""
     workload: bool = True  # whether it keeps a node from being empty
     unschedulable_since: float | None = None
 
 
-class AgentPod(Record, kw_only=True):
+class AgentPod(Record, frozen=True, kw_only=True):
     node_name: str
     ready: bool
     since: float  # in that state
 
 
-class ControllerPod(Record, kw_only=True):
+class ControllerPod(Record, frozen=True, kw_only=True):
     namespace: str
     node_name: str = ""
     service_account: str = ""
@@ -179,19 +178,20 @@ class ControllerPod(Record, kw_only=True):
     credentials: Literal["static", "irsa", "pod_identity", "none", "unknown"] = "unknown"
     lease_name: str | None = None  # None with leader election off
     ready: bool = False
+    ready_changed: float = 0
     finished: bool = False  # evicted or completed, and only waiting to be collected
     restarts: int = 0
     last_exit: Exit | None = None
 
 
-class Lease(Record, kw_only=True):
+class Lease(Record, frozen=True, kw_only=True):
     namespace: str
     holder: str = ""
     renewed: float
     duration: float
 
 
-class Event(Record, kw_only=True):
+class Event(Record, frozen=True, kw_only=True):
     subject_kind: str
     subject_name: str
     subject_namespace: str = ""

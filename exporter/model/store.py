@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from exporter.model import history
 from exporter.model.aws import Account
-from exporter.model.health import Health
+from exporter.model.health import Health, Link, Source
 from exporter.model.probes import ProbeResult, Provider
 from exporter.model.records import (
     AgentPod,
@@ -47,9 +47,12 @@ class Occupancy:
 
     workloads: set[str] = field(default_factory=set)
     emptied: float | None = None  # when the last one was seen to leave
+    listed: bool = False
 
-    def replace(self, pods: Iterable[Record], now: float) -> None:
-        self._set({pod.uid for pod in pods if isinstance(pod, Pod) and pod.workload}, now)
+    def replace(self, pods: Iterable[Record], unreadable: set[str], now: float) -> None:
+        # A pod that cannot be read may well be a workload.
+        self._set({pod.uid for pod in pods if isinstance(pod, Pod) and pod.workload} | unreadable, now)
+        self.listed = True
 
     def put(self, pod: Record, now: float) -> None:
         if isinstance(pod, Pod) and pod.workload:
@@ -88,11 +91,13 @@ class Store:
         self.controller_pods = Table[ControllerPod]()
         self.leases = Table[Lease]()
         self.events = Table[Event](lambda event: ((event.subject_kind, event.subject_name),))
-        self.occupancy: dict[str, Occupancy] = {}  # by node UID; a node that is absent has not been read
-        self.claim_kinds: set[str] = set()  # those that the cluster serves; none before 0.28
-        self.class_kinds: set[tuple[str, str]] = set()  # group and kind, where every object is known
+        self.occupancy: dict[str, Occupancy] = {}  # by node UID
+        self.served: dict[tuple[str, str], Link] = {}  # Karpenter's kinds that discovery found, by group and kind
+        self.lease_name = ""  # the one that was asked for; empty in a dump, which may lack it
+        self.captured: float | None = None  # the newest time in a dump
         self.versions = history.Versions()
         self.probes: dict[Provider, ProbeResult] = {}
+        self.probes_failing_since: dict[Provider, float] = {}
         self.aws = Account()
         self.on_change: list[Callable[[Change], None]] = []
         self.on_probe: list[Callable[[ProbeResult], None]] = []
@@ -119,6 +124,10 @@ class Store:
 
     def record_probe(self, result: ProbeResult) -> None:
         self.probes[result.provider] = result
+        if result.failure:
+            self.probes_failing_since.setdefault(result.provider, result.at)
+        else:
+            self.probes_failing_since.pop(result.provider, None)
         for listener in self.on_probe:
             listener(result)
 
@@ -129,6 +138,17 @@ class Store:
     def _announce(self, change: Change) -> None:
         for listener in self.on_change:
             listener(change)
+
+    def lists_all(self, group: str, kind: str) -> bool:
+        """Whether an object of this kind that is not here does not exist. A dump never promises that."""
+        return (group, kind) in self.served and self.served[group, kind].loaded
+
+    def may_have_claims(self) -> bool:
+        """False where the cluster is known to have no kind of claim, as before Karpenter 0.28."""
+        status = self.health.sources.get(Source.CLAIMS)
+        if status is None:
+            return False  # a dump without any
+        return not status.loaded or len(self.claims) > 0 or any(link in status.links for link in self.served.values())
 
     def claim_of(self, node: Node, *, or_departed: bool = False) -> Claim | None:
         # Names are private addresses, which later instances reuse, so the name serves only where no id does.
@@ -180,14 +200,16 @@ class Feed:
         self._uids: set[str] = set()
         self._listed = False
 
-    def replace(self, records: Iterable[Record], now: float) -> None:
+    def replace(self, records: Iterable[Record], unreadable: set[str], now: float) -> None:
+        """Diff a full list against the table. An unreadable object keeps its last state: it has not gone."""
         origin = Origin.RELIST if self._listed else Origin.FIRST_LIST
         by_uid = {record.uid: record for record in records}
-        for uid in sorted(self._uids - by_uid.keys()):
+        present = by_uid.keys() | (unreadable & self._uids)
+        for uid in sorted(self._uids - present):
             self._store.drop(self._table, uid, origin, now)
         for record in by_uid.values():
             self._store.apply(self._table, record, origin, now)
-        self._uids, self._listed = set(by_uid), True
+        self._uids, self._listed = present, True
 
     def put(self, record: Record, now: float) -> None:
         self._uids.add(record.uid)

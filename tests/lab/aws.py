@@ -191,9 +191,7 @@ class MotoAws(FakeAws):
         moto.wait_until(lambda: self._forward("GET", "/moto-api/", None, {}))
         self.ec2, self.eks = self._client("ec2"), self._client("eks")
         self.subnets = [subnet["SubnetId"] for subnet in self.ec2.describe_subnets()["Subnets"]]
-        self.eks.create_cluster(
-            name=self.cluster, roleArn="arn:aws:iam::123456789012:role/eks", resourcesVpcConfig={}
-        )
+        self.eks.create_cluster(name=self.cluster, roleArn="arn:aws:iam::123456789012:role/eks", resourcesVpcConfig={})
         self.ami = self.make_image("amazon-eks-node-al2023")
 
     def make_image(self, name):
@@ -212,9 +210,7 @@ class MotoAws(FakeAws):
             MaxCount=1,
             SubnetId=subnet or self.subnets[0],
             SecurityGroupIds=list(security_groups),
-            TagSpecifications=[
-                {"ResourceType": "instance", "Tags": [{"Key": k, "Value": v} for k, v in tags.items()]}
-            ],
+            TagSpecifications=[{"ResourceType": "instance", "Tags": [{"Key": k, "Value": v} for k, v in tags.items()]}],
         )["Instances"][0]["InstanceId"]
 
     def _client(self, service):
@@ -356,9 +352,7 @@ _INTERFACE_BULK = _ADDRESS + _xml(
     interfaceType="interface",
     privateIpAddressesSet=_items([_ADDRESS + _xml(primary="false")] * 10),
 )
-_VOLUME = _xml(
-    volumeId="vol-0123456789abcdef0", status="attached", attachTime=_time(0), deleteOnTermination="true"
-)
+_VOLUME = _xml(volumeId="vol-0123456789abcdef0", status="attached", attachTime=_time(0), deleteOnTermination="true")
 _INSTANCE_BULK = _ADDRESS + _xml(
     placement=_xml(availabilityZone=f"{REGION}a", groupName="", tenancy="default"),
     monitoring=_xml(state="disabled"),

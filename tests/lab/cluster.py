@@ -37,9 +37,7 @@ class Cluster(Client, Service):
     def _start(self):
         self._port = free_port()
         self.url = f"https://127.0.0.1:{self._port}"
-        self.ca_file, self.cert_file, self.key_file = (
-            self.folder / f"{n}.pem" for n in ("ca", "cert", "key")
-        )
+        self.ca_file, self.cert_file, self.key_file = (self.folder / f"{n}.pem" for n in ("ca", "cert", "key"))
         authority = trustme.CA()
         certificate = authority.issue_cert("127.0.0.1", "localhost")
         authority.cert_pem.write_to_path(self.ca_file)
@@ -132,9 +130,7 @@ class Cluster(Client, Service):
 
     def reset(self):
         """Remove every Node, Pod, Event, Lease, PodDisruptionBudget and custom resource."""
-        built_in = [
-            self._resource({"apiVersion": version, "kind": kind}) for version, kind in EMPTIED_BY_RESET
-        ]
+        built_in = [self._resource({"apiVersion": version, "kind": kind}) for version, kind in EMPTIED_BY_RESET]
         self._empty([*built_in, *map(_stored_resource, self._live_crds())])
 
     def install_crds(self, release, *extra):
@@ -183,9 +179,7 @@ class Cluster(Client, Service):
         spec = crd["spec"]
         for version in spec["versions"]:
             name, expected = f"{spec['group']}/{version['name']}", present and version["served"]
-            until(
-                lambda n=name, expected=expected: (spec["names"]["plural"] in self._discover(n)) == expected
-            )
+            until(lambda n=name, expected=expected: (spec["names"]["plural"] in self._discover(n)) == expected)
             if not expected:
                 self._resources.pop((name, spec["names"]["kind"]), None)
 
@@ -238,9 +232,7 @@ def _revision(crd):
 def _stored_resource(crd):
     spec = crd["spec"]
     version = next(version["name"] for version in spec["versions"] if version["storage"])
-    return Resource(
-        f"{spec['group']}/{version}", spec["names"]["plural"], spec["scope"] == "Namespaced", True
-    )
+    return Resource(f"{spec['group']}/{version}", spec["names"]["plural"], spec["scope"] == "Namespaced", True)
 
 
 def _prefix(resource):

@@ -71,9 +71,7 @@ def for_release(release):
     if release not in RELEASES:
         return _read(Path(release))
     substitute = os.environ.get("LAB_CRDS")
-    return (
-        _read(Path(substitute)) if substitute and generation_of(substitute) == release else RELEASES[release]
-    )
+    return _read(Path(substitute)) if substitute and generation_of(substitute) == release else RELEASES[release]
 
 
 def upstream_releases():
@@ -100,9 +98,7 @@ def _outline(definitions):
 @functools.cache
 def _read(folder):
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    found = [
-        each for path in sorted(folder.glob("*.yaml")) for each in yaml.load_all(path.read_bytes(), loader)
-    ]
+    found = [each for path in sorted(folder.glob("*.yaml")) for each in yaml.load_all(path.read_bytes(), loader)]
     if not any(found):
         raise ValueError(f"{folder} is neither a folder of CRDs nor one of {', '.join(RELEASES)}")
     definitions = list(filter(None, found))

@@ -41,9 +41,7 @@ class Etcd(Service):
             f"--max-request-bytes={32 << 20}",
             "--unsafe-no-fsync",
         )
-        self._pool = self._cleanup.enter_context(
-            urllib3.connection_from_url(self.url, maxsize=8, timeout=120)
-        )
+        self._pool = self._cleanup.enter_context(urllib3.connection_from_url(self.url, maxsize=8, timeout=120))
         self.process.wait_until(lambda: b"true" in urllib.request.urlopen(f"{self.url}/health").read())
 
     def put(self, key, obj):

@@ -65,9 +65,7 @@ class Process:
 
         def has_started():
             if self.popen.poll() is not None:
-                raise RuntimeError(
-                    f"{self.name} exited with {self.popen.returncode}:\n{self.output()[-3000:]}"
-                )
+                raise RuntimeError(f"{self.name} exited with {self.popen.returncode}:\n{self.output()[-3000:]}")
             with contextlib.suppress(OSError):
                 return ready()
 

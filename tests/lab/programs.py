@@ -86,12 +86,8 @@ def _folder(name):
 
 def _locate(name):
     commands = [name, DEBIAN_ALERTMANAGER] if name == "alertmanager" else [name]
-    cached = (
-        [_folder(name) / "bin", _folder(name) / "usr/bin"] if (_folder(name) / "complete").exists() else []
-    )
-    paths = (
-        Path(folder, command).absolute() for folder in os.get_exec_path() + cached for command in commands
-    )
+    cached = [_folder(name) / "bin", _folder(name) / "usr/bin"] if (_folder(name) / "complete").exists() else []
+    paths = (Path(folder, command).absolute() for folder in os.get_exec_path() + cached for command in commands)
     return next((path for path in paths if os.access(path, os.X_OK) and _runs(name, path)), None)
 
 

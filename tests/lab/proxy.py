@@ -114,9 +114,7 @@ class Proxy(Service):
         return {record: exchange for record, exchange in self._open.items() if only in exchange.target}
 
     def _mark_watches(self, only, fault):
-        self._on_loop(
-            lambda: [setattr(e, fault, True) for r, e in self._matching(only).items() if r.is_watch]
-        )
+        self._on_loop(lambda: [setattr(e, fault, True) for r, e in self._matching(only).items() if r.is_watch])
 
     async def _serve(self):
         self._healed = asyncio.Condition()

@@ -39,9 +39,7 @@ def open_as(cluster, token, path):
     return urllib.request.urlopen(request, context=ssl.create_default_context(cafile=cluster.ca_file))
 
 
-@pytest.mark.parametrize(
-    "source", [*crds.RELEASES, *crds.upstream_releases()], ids=lambda s: getattr(s, "name", s)
-)
+@pytest.mark.parametrize("source", [*crds.RELEASES, *crds.upstream_releases()], ids=lambda s: getattr(s, "name", s))
 def test_karpenter_objects_are_stored_whole_on_every_release(shared_cluster, source):
     release = getattr(source, "name", source)
     shared_cluster.reset()
@@ -53,9 +51,7 @@ def test_karpenter_objects_are_stored_whole_on_every_release(shared_cluster, sou
         nodeclass("pinned", alias=None, amis=[("ami-0abc", arm)], release=release),
     ]
     if release != "0.13":
-        objects += [
-            claim(f"no-{s}", release=release, **{s: None}) for s in ("launched", "registered", "initialized")
-        ]
+        objects += [claim(f"no-{s}", release=release, **{s: None}) for s in ("launched", "registered", "initialized")]
         objects += [claim("old", drifted=("AMIDrift", LONG_AGO), last_pod_event=LONG_AGO, release=release)]
 
     for written in objects:
@@ -64,9 +60,7 @@ def test_karpenter_objects_are_stored_whole_on_every_release(shared_cluster, sou
 
 
 @pytest.mark.parametrize(("release", "other_version"), [("0.37", "v1"), ("1.0", "v1beta1")])
-def test_only_the_stored_version_can_be_read_while_the_webhook_is_down(
-    shared_cluster, release, other_version
-):
+def test_only_the_stored_version_can_be_read_while_the_webhook_is_down(shared_cluster, release, other_version):
     shared_cluster.install_crds(release)
     written = claim("a", release=release)
     shared_cluster.plant(written)
@@ -124,9 +118,7 @@ def test_planting_is_seen_by_a_watch(cluster):
 
 def test_a_planted_object_can_be_patched_and_deleted_like_any_other(cluster):
     old = cluster.plant(node("a"))
-    patched = cluster.patch(
-        old, {"spec": {"unschedulable": True}, "status": {"conditions": [condition("X")]}}
-    )
+    patched = cluster.patch(old, {"spec": {"unschedulable": True}, "status": {"conditions": [condition("X")]}})
 
     assert patched["metadata"]["creationTimestamp"] == timestamp(LONG_AGO)
     assert (patched["spec"]["unschedulable"], patched["status"]["conditions"][0]["type"]) == (True, "X")

@@ -38,15 +38,9 @@ def test_leaving_loopback_is_refused_and_recorded(event):
 
 
 def test_the_users_credentials_and_proxies_are_hidden():
-    inherited = dict.fromkeys(
-        ["AWS_PROFILE", "KUBECONFIG", "https_proxy", "KARPENTER_HEALTH_CONTEXT"], "mine"
-    )
-    script = (
-        "from tests.lab import guard; guard.install(); import json, os; print(json.dumps({**os.environ}))"
-    )
-    seen = json.loads(
-        subprocess.check_output([sys.executable, "-c", script], env=os.environ | inherited, cwd=ROOT)
-    )
+    inherited = dict.fromkeys(["AWS_PROFILE", "KUBECONFIG", "https_proxy", "KARPENTER_HEALTH_CONTEXT"], "mine")
+    script = "from tests.lab import guard; guard.install(); import json, os; print(json.dumps({**os.environ}))"
+    seen = json.loads(subprocess.check_output([sys.executable, "-c", script], env=os.environ | inherited, cwd=ROOT))
 
     assert not inherited.keys() & seen.keys()
     assert seen["HOME"] != os.environ["HOME"]

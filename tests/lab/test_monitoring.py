@@ -8,9 +8,7 @@ from tests.lab.waiting import until
 
 def test_an_alert_on_a_scraped_target_reaches_the_webhook(tmp_path):
     rules = tmp_path / "rules.yaml"
-    rules.write_text(
-        yaml.safe_dump({"groups": [{"name": "lab", "rules": [{"alert": "Up", "expr": "up == 1"}]}]})
-    )
+    rules.write_text(yaml.safe_dump({"groups": [{"name": "lab", "rules": [{"alert": "Up", "expr": "up == 1"}]}]}))
     with Webhook() as webhook:
         config = {
             "route": {"receiver": "lab", "group_wait": "0s"},
@@ -23,6 +21,4 @@ def test_an_alert_on_a_scraped_target_reaches_the_webhook(tmp_path):
             until(lambda: webhook.alerts("firing", alertname="Up", cluster="a"), timeout=60)
 
             assert prometheus.query("up")[0]["value"][1] == "1"
-            assert (
-                until(lambda: prometheus.query_range("up", time.time() - 60))[0]["metric"]["cluster"] == "a"
-            )
+            assert until(lambda: prometheus.query_range("up", time.time() - 60))[0]["metric"]["cluster"] == "a"

@@ -28,9 +28,7 @@ def test_a_broken_program_on_path_is_passed_over_and_a_missing_one_is_named(tmp_
 
 def test_chromium_draws_text():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=programs.find("chromium"), args=programs.CHROMIUM_ARGS
-        )
+        browser = playwright.chromium.launch(executable_path=programs.find("chromium"), args=programs.CHROMIUM_ARGS)
         page = browser.new_page()
         page.set_content("<span>Ready</span>")
         assert page.locator("span").bounding_box()["width"] > 0

@@ -23,9 +23,7 @@ def proxy(cluster):
 def get(cluster, proxy):
     def get(path):
         trust = ssl.create_default_context(cafile=cluster.ca_file)
-        connection = http.client.HTTPSConnection(
-            proxy.url.removeprefix("https://"), context=trust, timeout=30
-        )
+        connection = http.client.HTTPSConnection(proxy.url.removeprefix("https://"), context=trust, timeout=30)
         connection.request("GET", path, headers={"Authorization": f"Bearer {cluster.token}"})
         return connection.getresponse()
 

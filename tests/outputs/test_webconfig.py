@@ -147,17 +147,13 @@ async def test_a_new_certificate_is_served_and_a_broken_one_is_not(site, name, c
 
 
 async def test_the_pair_may_be_inline(site):
-    await site.start(
-        tls_server_config={key: site.files[PAIR[f"{key}_file"]].decode() for key in ("cert", "key")}
-    )
+    await site.start(tls_server_config={key: site.files[PAIR[f"{key}_file"]].decode() for key in ("cert", "key")})
     assert (site.scheme, await site.status()) == ("https", 200)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 async def test_pem_files_may_be_saved_on_windows(site, encoding):
-    site.publish(
-        {name: pem.decode().replace("\n", "\r\n").encode(encoding) for name, pem in site.files.items()}
-    )
+    site.publish({name: pem.decode().replace("\n", "\r\n").encode(encoding) for name, pem in site.files.items()})
     await site.start(tls_server_config=MUTUAL)
     assert await site.status(certificate=site.client_authority.issue_cert("prometheus")) == 200
 

@@ -88,9 +88,7 @@ def test_a_missing_file_is_named(config):
         load(config)
 
 
-@pytest.mark.parametrize(
-    "text", ["", "# nothing yet", "tls_server_config:\n  cert_file:\nbasic_auth_users:\n"]
-)
+@pytest.mark.parametrize("text", ["", "# nothing yet", "tls_server_config:\n  cert_file:\nbasic_auth_users:\n"])
 def test_empty_keys_are_absent(text):
     assert parse(text) == parse("{}")
 

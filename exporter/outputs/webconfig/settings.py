@@ -140,9 +140,7 @@ def _without_blanks(section: object, shape: object) -> object:
         return section
     known = {entry.encode_name: entry.type for entry in msgspec.structs.fields(shape)}
     return {
-        key: _without_blanks(value, known.get(key))
-        for key, value in section.items()
-        if value != "" or key not in known
+        key: _without_blanks(value, known.get(key)) for key, value in section.items() if value != "" or key not in known
     }
 
 

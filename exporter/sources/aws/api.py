@@ -92,9 +92,7 @@ class Api:
         self._clients.prepare()
         return self._clients
 
-    async def _attempt(
-        self, clients: "Clients", action: Action, parameters: dict[str, Any], deadline: float
-    ) -> Answer:
+    async def _attempt(self, clients: "Clients", action: Action, parameters: dict[str, Any], deadline: float) -> Answer:
         worker = self._workers[action]
         late = AwsError(f"{action} did not answer within {self._settings.timeout:g}s")
         started = time.monotonic()

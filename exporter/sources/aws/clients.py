@@ -60,9 +60,7 @@ class Clients:
         self, response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object
     ) -> None:
         if response_dict["status_code"] == 200:
-            customized_response_dict |= instances.read_page(
-                response_dict["body"], self._settings.cluster_name
-            )
+            customized_response_dict |= instances.read_page(response_dict["body"], self._settings.cluster_name)
             response_dict["body"] = b"<read/>"  # leaves botocore's parser nothing to do
 
 

@@ -63,9 +63,7 @@ def of_call(action: Action, error: Exception) -> AwsError:
     if code == "ResourceNotFoundException":
         return AwsError(f"{action} found no such cluster: check --aws.cluster-name and the region", ours=True)
     named = re.findall(r"\bi-\w+", str(error)) if code.startswith("InvalidInstanceID.") else []
-    return AwsError(
-        f"{action} failed: HTTP {status} ({code})", transient=status >= 500, unknown_ids=frozenset(named)
-    )
+    return AwsError(f"{action} failed: HTTP {status} ({code})", transient=status >= 500, unknown_ids=frozenset(named))
 
 
 def of_set_up(error: Exception) -> AwsError:

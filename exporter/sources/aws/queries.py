@@ -111,9 +111,7 @@ class Queries:
             return
         found = {}
         for namespace, name in sorted(accounts):
-            matches = call.items(
-                "associations", clusterName=self._cluster, namespace=namespace, serviceAccount=name
-            )
+            matches = call.items("associations", clusterName=self._cluster, namespace=namespace, serviceAccount=name)
             found[namespace, name] = bool([match async for match in matches])
         self._aws.associations = found
         self._asked_associations.note(accounts, self._clock())
@@ -138,9 +136,7 @@ async def _images(call: Caller, ids: list[str]) -> dict[str, Image]:
     for start in range(0, len(ids), MAX_FILTER_VALUES):
         # With ImageIds in place of a filter, one deregistered image would fail the call.
         filters = [{"Name": "image-id", "Values": ids[start : start + MAX_FILTER_VALUES]}]
-        async for image in call.items(
-            "Images", Filters=filters, IncludeDeprecated=True, IncludeDisabled=True
-        ):
+        async for image in call.items("Images", Filters=filters, IncludeDeprecated=True, IncludeDisabled=True):
             images[image["ImageId"]] = Image(
                 id=image["ImageId"],
                 name=image.get("Name", ""),

@@ -27,9 +27,7 @@ _LINE_INSIDE_JSON = re.compile(rb"^" + _INSIDE_JSON.pattern, re.M)
 _SEPARATOR = re.compile(rb"\n[ \t]*+(?:\n|```|~~~|---)")
 _OBJECT_BODY = re.compile(rb"(?:spec|status):[ \t]*+$", re.M)
 _DESCRIBE = re.compile(rb"^[ \t]*+Name: ++\S++ *+\n[ \t]*+(?:Namespace|Labels|Roles): ", re.M)
-_TABLE = re.compile(
-    rb"^[ \t]*+(?:NAME|NAMESPACE|LAST SEEN)(?:[ \t]++[A-Z]{2}|$)|^\S++ ++(?:Not)?Ready\b", re.M
-)
+_TABLE = re.compile(rb"^[ \t]*+(?:NAME|NAMESPACE|LAST SEEN)(?:[ \t]++[A-Z]{2}|$)|^\S++ ++(?:Not)?Ready\b", re.M)
 _NAMES = re.compile(rb"\A\s*+[a-z][a-z0-9.]*+/[a-z0-9.-]++$", re.M)
 
 STDERR_LINE = re.compile(rb"^%s.*+" % _STDERR, re.M)

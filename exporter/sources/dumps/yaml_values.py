@@ -54,9 +54,7 @@ class YamlReader:
             if self._text.startswith(indent + b"\t", self._offset(line)):
                 raise self._refuse("indented with a tab, which YAML does not allow", line) from None
             # The parser's own words may quote the file.
-            raise self._refuse(
-                "not valid YAML: the file is truncated, wrapped or edited here", line
-            ) from None
+            raise self._refuse("not valid YAML: the file is truncated, wrapped or edited here", line) from None
         except yaml.reader.ReaderError as error:
             line = block.count(b"\n", 0, error.position)
             raise self._refuse("a control character, which YAML does not allow", line) from None
@@ -124,9 +122,7 @@ class YamlReader:
     def _charged(self, value: _Value, event: Any) -> _Value:
         self._alias_bytes += len(value or "")
         if self._alias_bytes > limits.ALIAS_BYTES:
-            cause = (
-                f"YAML anchors and aliases expand past the limit of {limits.ALIAS_BYTES // limits.MIB} MiB"
-            )
+            cause = f"YAML anchors and aliases expand past the limit of {limits.ALIAS_BYTES // limits.MIB} MiB"
             raise self._refuse(cause, event.start_mark.line)
         return value
 

@@ -34,9 +34,7 @@ def _endpoint(settings: ProbeSettings, environ: Mapping[str, str]) -> URL:
     if settings.imds_url:
         return parse_url(settings.imds_url, "--probe.imds-url")
     if environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true":
-        raise UserError(
-            "--probe.imds contradicts AWS_EC2_METADATA_DISABLED; unset it or give --probe.imds-url"
-        )
+        raise UserError("--probe.imds contradicts AWS_EC2_METADATA_DISABLED; unset it or give --probe.imds-url")
     if endpoint := environ.get(ENDPOINT_VARIABLE):
         return parse_url(endpoint, ENDPOINT_VARIABLE)
     ipv6 = environ.get(f"{ENDPOINT_VARIABLE}_MODE", "").lower() == "ipv6"

@@ -87,9 +87,7 @@ def claim(
         status["lastPodEventTime"] = timestamp(last_pod_event)
 
     usual_spec = present(
-        requirements=[
-            {"key": "node.kubernetes.io/instance-type", "operator": "In", "values": [instance_type]}
-        ],
+        requirements=[{"key": "node.kubernetes.io/instance-type", "operator": "In", "values": [instance_type]}],
         expireAfter=expire_after if api.version == "v1" else None,
         **{"machineTemplateRef" if api.alpha else "nodeClassRef": api.class_ref(nodeclass)},
     )

@@ -56,9 +56,7 @@ class Api(NamedTuple):
         results = [dict(each) for each in conditions]
         for each in results:
             if self.release >= (0, 37):
-                each.setdefault(
-                    "reason", each["type"] if each["status"] == "True" else "AwaitingReconciliation"
-                )
+                each.setdefault("reason", each["type"] if each["status"] == "True" else "AwaitingReconciliation")
                 each.setdefault("message", "")
             if self.release >= (1, 1):
                 each.setdefault("observedGeneration", generation)

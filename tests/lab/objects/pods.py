@@ -110,9 +110,7 @@ def controller_pod(
     result = pod(name, node, namespace=namespace, ready=ready, created=created, labels=labels, **options)
     if node:
         status = {"ready": ready, "restartCount": restarts, "state": state, "lastState": last_state}
-        result["status"]["containerStatuses"] = [
-            {"name": "controller", "image": image, "imageID": "", **status}
-        ]
+        result["status"]["containerStatuses"] = [{"name": "controller", "image": image, "imageID": "", **status}]
     return result
 
 

@@ -94,9 +94,7 @@ def nodeclass(
     only way to pin. `reconciled=False` leaves out the status.
     """
     api = api_of(release)
-    amis = [
-        (ami, [requirement("kubernetes.io/arch", "amd64")]) if isinstance(ami, str) else ami for ami in amis
-    ]
+    amis = [(ami, [requirement("kubernetes.io/arch", "amd64")]) if isinstance(ami, str) else ami for ami in amis]
     status = {
         "subnets": [{"id": each, "zone": ZONE} for each in subnets],
         "securityGroups": [{"id": each, "name": "nodes"} for each in security_groups],
@@ -123,10 +121,7 @@ def nodeclass(
     finalizers = None if api.alpha else [f"{api.class_group}/termination"]
     defaults = {"annotations": api.class_hash(hash), "finalizers": finalizers} if reconciled else {}
     body = present(spec=usual_spec | (spec or {}), status=status if reconciled else None)
-    return (
-        resource(f"{api.class_group}/{api.class_version}", api.class_kind, name, created, defaults, **meta)
-        | body
-    )
+    return resource(f"{api.class_group}/{api.class_version}", api.class_kind, name, created, defaults, **meta) | body
 
 
 def _ami_selection(api, alias, ids):

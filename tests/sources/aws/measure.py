@@ -66,9 +66,7 @@ def main(argument="5000"):
         for _ in range(int(argument)):
             aws.add_instance()
         for name in subjects:  # each in a fresh process, apart from the server
-            subprocess.run(
-                [sys.executable, "-m", __spec__.name, name], env=os.environ | aws.environment, check=True
-            )
+            subprocess.run([sys.executable, "-m", __spec__.name, name], env=os.environ | aws.environment, check=True)
 
 
 if __name__ == "__main__":

@@ -26,18 +26,14 @@ class Scene:
 
     def node(self, id_, pool="default", **fields):
         provider_id = f"aws:///us-east-1a/{id_}"
-        self.store.nodes.put(
-            Node(uid=id_, name=id_, created=NOW, pool=pool, provider_id=provider_id, **fields)
-        )
+        self.store.nodes.put(Node(uid=id_, name=id_, created=NOW, pool=pool, provider_id=provider_id, **fields))
 
     def claim(self, id_, **fields):
         provider_id = f"aws:///us-east-1a/{id_}"
         self.store.claims.put(Claim(uid=id_, name=id_, created=NOW, provider_id=provider_id, **fields))
 
     def controller(self, name="karpenter-0", account="karpenter"):
-        pod = ControllerPod(
-            uid=name, name=name, created=NOW, namespace="kube-system", service_account=account
-        )
+        pod = ControllerPod(uid=name, name=name, created=NOW, namespace="kube-system", service_account=account)
         self.store.controller_pods.put(pod)
 
     def need_every_call(self, aws):

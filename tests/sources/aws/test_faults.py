@@ -69,9 +69,7 @@ async def test_one_dropped_connection_fails_nothing(aws, scene):
     assert [scene.account.calls[Action.INSTANCES, result] for result in ("error", "success")] == [1, 1]
 
 
-@pytest.mark.parametrize(
-    ("fault", "conclusive"), [("error", True), ("drop", True), ("deny", False), ("reject", False)]
-)
+@pytest.mark.parametrize(("fault", "conclusive"), [("error", True), ("drop", True), ("deny", False), ("reject", False)])
 async def test_only_eks_s_own_failures_say_that_it_is_down(aws, scene, fault, conclusive):
     await scene.poll()
     assert scene.account.cluster_call.error == ""

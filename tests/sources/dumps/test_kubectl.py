@@ -21,9 +21,7 @@ def kubectl(cluster, tmp_path):
     command = [find("kubectl"), f"--kubeconfig={cluster.kubeconfig()}", f"--cache-dir={tmp_path}"]
 
     def run(arguments):
-        return subprocess.run(
-            command + arguments.split(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        ).stdout
+        return subprocess.run(command + arguments.split(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
 
     return run
 

@@ -1,0 +1,104 @@
+"""Wires sources, signals and outputs together. The tasks are supervised: if one fails, all stop."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NoReturn
+
+from exporter.config import Config
+from exporter.errors import UserError
+from exporter.model.store import Store
+from exporter.outputs import document
+from exporter.outputs.server import Routes, listening
+from exporter.signals.catalog import PROBE_SIGNALS, SIGNALS
+from exporter.signals.engine import Engine
+from exporter.sources import probes
+from exporter.sources.aws import AwsSource
+from exporter.sources.dumps.load import Dump
+from exporter.sources.dumps.reading import read
+from exporter.sources.kube.client import Client
+from exporter.sources.kube.cluster import ClusterSource
+from exporter.sources.kube.watch import Connection
+
+log = logging.getLogger(__name__)
+
+Clock = Callable[[], float]
+TICK = 1
+SYNC_POLL = 0.02
+
+
+async def serve(config: Config, clock: Clock = time.time) -> None:
+    """Run until cancelled."""
+    store, synced = Store(), asyncio.Event()
+    engine = Engine(store, config.rules, SIGNALS)
+    checks = probes.configured(config.probes, os.environ)
+    async with contextlib.aclosing(await Client.connect(config.kube)) as client:
+        cluster = ClusterSource(Connection(client, config.kube, clock), store, config.rules.grace)
+        aws = AwsSource(config.aws, store, clock) if config.aws else None
+        routes = Routes(lambda: engine.report(clock()), synced.is_set)
+        async with listening(routes, config.web), asyncio.TaskGroup() as tasks:
+            tasks.create_task(cluster.run())
+            tasks.create_task(_tick(engine, clock))
+            for check in checks:
+                tasks.create_task(check.run(clock, store.record_probe))
+            while not cluster.settled:  # noqa: ASYNC110 - it depends on a dozen streams, and only this once
+                await asyncio.sleep(SYNC_POLL)
+            log.info("read %d nodes and %d claims from %s", len(store.nodes), len(store.claims), client.server)
+            synced.set()
+            # Only now, so that no instance is judged against a list of claims that is older than it.
+            if aws:
+                tasks.create_task(aws.run())
+
+
+async def probe(config: Config, clock: Clock = time.time) -> None:
+    """Run until cancelled."""
+    checks = probes.configured(config.probes, os.environ)
+    if not checks:
+        raise UserError("nothing to probe: pass --probe.pod-identity-url, or run in a pod that has Pod Identity")
+    store = Store()
+    engine = Engine(store, config.rules, PROBE_SIGNALS)
+    # Ready whatever the probes find: a pod that is not ready may not be scraped.
+    routes = Routes(lambda: engine.report(clock()), lambda: True)
+    async with listening(routes, replace(config.web, disable_status=True)), asyncio.TaskGroup() as tasks:
+        for check in checks:
+            tasks.create_task(check.run(clock, store.record_probe))
+
+
+async def check_cluster(config: Config) -> document.Document:
+    fixed = config.check.now
+    clock = time.time if fixed is None else lambda: fixed
+    store = Store()
+    async with contextlib.aclosing(await Client.connect(config.kube)) as client:
+        cluster = ClusterSource(Connection(client, config.kube, clock), store, config.rules.grace)
+        aws = AwsSource(config.aws, store, clock) if config.aws else None
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(cluster.read_once(), config.check.timeout)
+    if aws:
+        await aws.poll_once()
+    for status in store.health.sources.values():
+        for link in status.links:
+            if not (link.loaded or link.error):
+                link.fail(clock(), "no answer within --timeout")
+    return document.build(Engine(store, config.rules, SIGNALS).report(clock()), "clock" if fixed is None else "flag")
+
+
+def check_dump(config: Config) -> document.Document:
+    if config.aws:
+        raise UserError("--aws.cluster-name cannot be used with -f: AWS would describe another moment than the dump")
+    dump, store = Dump(read(config.check.files, sys.stdin.buffer), config.kube), Store()
+    now = config.check.now or dump.newest
+    if not now:
+        raise UserError("the dump holds no time to count durations to: pass --now")
+    dump.fill(store, now)
+    return document.build(Engine(store, config.rules, SIGNALS).report(now), "flag" if config.check.now else "dump")
+
+
+async def _tick(engine: Engine, clock: Clock) -> NoReturn:
+    while True:
+        await asyncio.sleep(TICK)
+        engine.tick(clock())

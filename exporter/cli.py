@@ -1,0 +1,86 @@
+"""The `karpenter-health` command."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Coroutine, Iterator, Sequence
+
+import msgspec
+
+from exporter import app
+from exporter.config import Config, parse
+from exporter.errors import UserError
+from exporter.outputs import logs
+from exporter.outputs.text import printable
+
+log = logging.getLogger(__name__)
+
+EXIT_CODES = {"healthy": 0, "trouble": 1, "unknown": 2}
+PROGRESS_INTERVAL = 3
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Any failure exits with 2, because for `check` 1 means that trouble was found."""
+    try:
+        config = parse(sys.argv[1:] if arguments is None else arguments, os.environ)
+        # `check` says in its report what it could not read.
+        quiet = config.command == "check" and config.log.level != "debug"
+        logs.configure("error" if quiet else config.log.level, config.log.format)
+        if config.command == "check":
+            return _check(config)
+        asyncio.run(_until_signalled(app.serve(config) if config.command == "serve" else app.probe(config)))
+    except UserError as error:
+        print(f"karpenter-health: {printable(str(error))}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    except Exception:
+        log.exception("stopped by an internal error")
+    else:
+        return 0
+    return 2
+
+
+async def _until_signalled(work: Coroutine[None, None, None]) -> None:
+    task = asyncio.create_task(work)
+    for number in signal.SIGTERM, signal.SIGINT:
+        with contextlib.suppress(NotImplementedError):  # Windows
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with contextlib.suppress(asyncio.CancelledError):
+        await task
+    log.info("stopped")
+
+
+def _check(config: Config) -> int:
+    with _progress("the dump" if config.check.files else "the cluster"):
+        document = app.check_dump(config) if config.check.files else asyncio.run(app.check_cluster(config))
+    try:
+        if config.check.output == "json":
+            print(json.dumps(msgspec.to_builtins(document), indent=2), flush=True)
+        else:
+            from exporter.outputs.terminal import print_report  # the daemon need not carry rich
+
+            print_report(document, sys.stdout)
+    except BrokenPipeError:  # as under `| head`; the verdict stands
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return EXIT_CODES[document.verdict]
+
+
+@contextlib.contextmanager
+def _progress(what: str) -> Iterator[None]:
+    done, started = threading.Event(), time.monotonic()
+
+    def tell() -> None:
+        while not done.wait(PROGRESS_INTERVAL):
+            print(f"still reading {what} ({time.monotonic() - started:.0f} s)", file=sys.stderr)
+
+    threading.Thread(target=tell, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -1,0 +1,233 @@
+"""Flags and their environment variables, turned into each part's settings."""
+
+import argparse
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NoReturn
+
+import configargparse
+
+from exporter import __version__
+from exporter.errors import UserError
+from exporter.outputs.server import WebSettings
+from exporter.signals.frame.rules import Rules
+from exporter.sources.aws import AwsSettings
+from exporter.sources.kube.settings import KubeSettings
+from exporter.sources.probes import ProbeSettings
+
+ENV_PREFIX = "KARPENTER_HEALTH_"
+UNITS = {"y": 365 * 86400, "w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+DURATION = re.compile("".join(rf"(?:(\d{{1,9}}){unit})?" for unit in UNITS))
+COMMANDS = {
+    "serve": "watch a cluster and serve metrics and the status page",
+    "probe": "run only the credential probes; needs no cluster access",
+    "check": "read a cluster or a saved dump once, and print what is wrong",
+}
+
+
+def duration(text: str) -> float:
+    """As Prometheus writes them."""
+    match = DURATION.fullmatch("0s" if text == "0" else text)
+    if not text or not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a duration such as 500ms, 30s or 1h30m")
+    return sum(int(amount or 0) * size for amount, size in zip(match.groups(), UNITS.values(), strict=True))
+
+
+def period(text: str) -> float:
+    if not (seconds := duration(text)):
+        raise argparse.ArgumentTypeError("must be above zero")
+    return seconds
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in ("true", "false", "1", "0"):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither true nor false")
+    return text.lower() in ("true", "1")
+
+
+def address(text: str) -> tuple[str, int]:
+    host, colon, port = text.rpartition(":")
+    if not (colon and port.isdecimal() and int(port) < 65536):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an address such as :8940 or 127.0.0.1:8940")
+    return host.strip("[]"), int(port)
+
+
+def moment(text: str) -> float:
+    try:
+        time = datetime.fromisoformat(text.upper())
+    except ValueError:
+        time = None
+    if time is None or time.tzinfo is None or not 1970 < time.year < 9000:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an RFC 3339 time such as 2026-01-31T12:00:00Z")
+    return time.timestamp()
+
+
+@dataclass(frozen=True)
+class CheckSettings:
+    files: Sequence[str] = ()
+    output: str = "text"
+    now: float | None = None
+    timeout: float = 60
+
+
+@dataclass(frozen=True)
+class LogSettings:
+    level: str = "info"
+    format: str = "text"
+
+
+@dataclass(frozen=True)
+class Flag:
+    """One flag, and the field of the settings that it fills. The field holds the default."""
+
+    name: str
+    settings: type
+    field: str
+    type: Callable[[str], object]
+    help: str
+    commands: tuple[str, ...] = ("serve",)
+    short: str = ""
+    choices: tuple[str, ...] = ()
+    repeats: bool = False
+
+    @property
+    def variable(self) -> str:
+        return ENV_PREFIX + re.sub(r"[.-]", "_", self.name).upper()
+
+    @property
+    def default(self) -> str:
+        value = next(each.default for each in fields(self.settings) if each.name == self.field)
+        if self.type is address and isinstance(value, tuple):
+            return f":{value[0][1]}"
+        if self.type in (duration, period) and isinstance(value, int):
+            return f"{value // 60}m" if value > 60 and value % 60 == 0 else f"{value}s"
+        return str(value) if isinstance(value, str | int) and not isinstance(value, bool) else ""
+
+
+ALL, DAEMONS, CLUSTER, CHECK = tuple(COMMANDS), ("serve", "probe"), ("serve", "check"), ("check",)
+# fmt: off
+FLAGS = (
+    Flag("file", CheckSettings, "files", str, "a saved dump, a folder of them, or - for standard input",
+         CHECK, short="-f", repeats=True),
+    Flag("output", CheckSettings, "output", str, "the report's format", CHECK, short="-o", choices=("text", "json")),
+    Flag("now", CheckSettings, "now", moment, "the time to count durations to, else a dump's newest", CHECK),
+    Flag("timeout", CheckSettings, "timeout", period, "how long to read the cluster for", CHECK),
+    Flag("kubeconfig", KubeSettings, "kubeconfig", str, "else KUBECONFIG, ~/.kube/config or the pod's own", CLUSTER),
+    Flag("context", KubeSettings, "context", str, "the kubeconfig's context, else its current one", CLUSTER),
+    Flag("web.listen-address", WebSettings, "addresses", address, "where to listen", DAEMONS, repeats=True),
+    Flag("web.config.file", WebSettings, "config_file", Path, "TLS and basic auth, as for other exporters", DAEMONS),
+    Flag("web.disable-status", WebSettings, "disable_status", boolean, "turn off / and /api/v1/findings"),
+    Flag("log.level", LogSettings, "level", str, "the least severe level that is logged", ALL,
+         choices=("debug", "info", "warn", "warning", "error")),
+    Flag("log.format", LogSettings, "format", str, "the logs' format", ALL, choices=("text", "json")),
+    Flag("metrics.grace", Rules, "grace", duration, "how long an object is in trouble before it is named", CLUSTER),
+    Flag("metrics.max-series", Rules, "max_series", count, "the cap on each gauge that names objects"),
+    Flag("metrics.hold", Rules, "hold", period, "how long a failing source's gauges keep their last state"),
+    Flag("metrics.settle", Rules, "settle", duration, "how long a change waits for other streams before it counts"),
+    Flag("metrics.linger", Rules, "linger", duration, "how long a deleted pool's counters stay"),
+    Flag("controller.namespace", KubeSettings, "controller_namespace", str,
+         "where Karpenter's pods and lease are, else anywhere", CLUSTER),
+    Flag("controller.selector", KubeSettings, "controller_selector", str, "the labels of Karpenter's pods", CLUSTER),
+    Flag("controller.lease-name", KubeSettings, "lease_name", str, "the name of Karpenter's leader lease", CLUSTER),
+    Flag("agent.namespace", KubeSettings, "agent_namespace", str,
+         "where the Pod Identity agent's pods are, else anywhere", CLUSTER),
+    Flag("agent.selector", KubeSettings, "agent_selector", str, "the labels of the agent's pods", CLUSTER),
+    Flag("kube.max-pod-watches", KubeSettings, "max_pod_watches", count,
+         "unready nodes whose pods are watched; the others' are listed in rotation"),
+    Flag("kube.pod-rotation", KubeSettings, "pod_rotation_interval", period, "the time for one round of that rotation"),
+    Flag("kube.discovery-interval", KubeSettings, "discovery_interval", period, "how often CRDs are looked for"),
+    Flag("kube.request-timeout", KubeSettings, "request_timeout", period, "to connect and be answered", CLUSTER),
+    Flag("kube.idle-timeout", KubeSettings, "idle_timeout", period, "the silence after which a watch reconnects"),
+    Flag("kube.backoff-max", KubeSettings, "backoff_max", period, "the longest pause between attempts, before jitter"),
+    Flag("probe.pod-identity-url", ProbeSettings, "pod_identity_url", str,
+         "the Pod Identity agent's address, else the one that EKS injects", DAEMONS),
+    Flag("probe.fetch-credentials", ProbeSettings, "fetch_credentials", boolean,
+         "fetch real credentials, keep only their expiry, and probe STS under IRSA", DAEMONS),
+    Flag("probe.imds", ProbeSettings, "imds", boolean, "probe IMDSv2", DAEMONS),
+    Flag("probe.imds-url", ProbeSettings, "imds_url", str, "probe IMDSv2 at this address", DAEMONS),
+    Flag("probe.interval", ProbeSettings, "interval", period, "the time between probes", DAEMONS),
+    Flag("probe.sts-interval", ProbeSettings, "sts_interval", period, "the time between probes of STS", DAEMONS),
+    Flag("probe.timeout", ProbeSettings, "timeout", period, "the deadline of one probe", DAEMONS),
+    Flag("probe.node-name", Rules, "own_node", str, "this pod's node, to excuse a probe on Fargate or a new node"),
+    Flag("aws.cluster-name", AwsSettings, "cluster_name", str, "the EKS cluster's name; turns AWS on", CLUSTER),
+    Flag("aws.region", AwsSettings, "region", str, "else AWS_REGION or AWS_DEFAULT_REGION", CLUSTER),
+    Flag("aws.interval", AwsSettings, "interval", period, "the time between polls"),
+    Flag("aws.timeout", AwsSettings, "timeout", period, "the deadline of one call", CLUSTER),
+    Flag("aws.allow-imds", AwsSettings, "allow_imds", boolean, "let boto3 take the node's role from IMDS", CLUSTER),
+    Flag("aws.leak-grace", Rules, "leak_grace", duration, "how long an instance may lack a claim and a Node", CLUSTER),
+)
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Config:
+    command: str
+    log: LogSettings
+    web: WebSettings
+    rules: Rules
+    kube: KubeSettings
+    probes: ProbeSettings
+    aws: AwsSettings | None
+    check: CheckSettings
+
+
+class _Parser(configargparse.ArgumentParser):  # type: ignore[misc]
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message} (see {self.prog} --help)")
+
+
+def parse(arguments: Sequence[str], environ: Mapping[str, str]) -> Config:
+    root = _Parser(prog="karpenter-health", description="Says what is wrong with Karpenter, since when and why.")
+    root.add_argument("--version", action="version", version=f"karpenter-health {__version__}")
+    listing = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        listing.add_parser(name, help=summary, add_help=False)
+    command = root.parse_args(list(arguments[:1]), env_vars={}).command
+
+    parser = _Parser(prog=f"karpenter-health {command}", description=COMMANDS[command], allow_abbrev=False)
+    flags = [flag for flag in FLAGS if command in flag.commands]
+    for flag in flags:
+        _add(parser, flag)
+    # A chart or a shell often sets a variable to nothing to mean "not set".
+    given = vars(parser.parse_args(list(arguments[1:]), env_vars={k: v for k, v in environ.items() if v}))
+
+    def values(settings: type) -> dict[str, Any]:
+        return {each.field: given[each.name] for each in flags if each.settings is settings and each.name in given}
+
+    own_pod_identity = bool(environ.get("AWS_CONTAINER_CREDENTIALS_FULL_URI"))
+    return Config(
+        command=command,
+        log=LogSettings(**values(LogSettings)),
+        web=WebSettings(**values(WebSettings)),
+        rules=Rules(**values(Rules), own_pod_identity=own_pod_identity),
+        kube=KubeSettings(**values(KubeSettings)),
+        probes=ProbeSettings(**values(ProbeSettings)),
+        aws=AwsSettings(**values(AwsSettings)) if given.get("aws.cluster-name") else None,
+        check=CheckSettings(**values(CheckSettings)),
+    )
+
+
+def _add(parser: _Parser, flag: Flag) -> None:
+    options: dict[str, Any] = {"action": "append"} if flag.repeats else {}
+    if flag.type is boolean:
+        options = {"nargs": "?", "const": True}
+    parser.add_argument(
+        *filter(None, (flag.short, f"--{flag.name}")),
+        dest=flag.name,
+        type=flag.type,
+        default=argparse.SUPPRESS,
+        env_var=flag.variable,
+        choices=flag.choices or None,
+        metavar=None if flag.choices else {str: "TEXT", period: "DURATION"}.get(flag.type, flag.type.__name__.upper()),
+        help=flag.help + (f" (default: {flag.default})" if flag.default else ""),
+        **options,
+    )

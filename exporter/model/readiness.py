@@ -1,0 +1,52 @@
+"""Whether a node ever was Ready, and since when it has not been."""
+
+from typing import Literal, NamedTuple
+
+from exporter.model.records import Claim, Node
+from exporter.model.store import Store
+
+BOOT_WINDOW = 600
+
+
+class Outage(NamedTuple):
+    """A node that is not Ready and not being deleted."""
+
+    node: Node
+    claim: Claim | None
+    since: float
+    was_ready: Literal["true", "false", "unknown"]
+
+    @property
+    def pool(self) -> str:
+        return pool_name(self.node, self.claim)
+
+    def booting(self, now: float) -> bool:
+        return self.was_ready == "false" and now - self.since < BOOT_WINDOW
+
+
+def pool_name(node: Node, claim: Claim | None) -> str:
+    """With custom user data, a Node gets its pool's label only when Karpenter registers it."""
+    return node.pool or (claim.pool if claim else "")
+
+
+def was_ready(node: Node, claim: Claim | None) -> bool:
+    return node.first_ready is not None or node.initialized or bool(claim and claim.initialized is not None)
+
+
+def outages(store: Store) -> list[Outage]:
+    """The longest first."""
+    found = [_outage(node, store.claim_of(node)) for node in store.nodes if not node.ready]
+    return sorted(
+        (outage for outage in found if not store.deleting(outage.node)),
+        key=lambda outage: (outage.since, outage.node.name),
+    )
+
+
+def _outage(node: Node, claim: Claim | None) -> Outage:
+    changed = node.not_ready_since or node.created
+    if was_ready(node, claim):
+        return Outage(node, claim, changed, "true")
+    if not node.pool and claim is None and changed - node.created > BOOT_WINDOW:
+        # Only Karpenter marks its nodes. Months of good service must not read as months of outage.
+        return Outage(node, claim, changed, "unknown")
+    return Outage(node, claim, min(changed, node.created), "false")

@@ -1,0 +1,247 @@
+"""A report for people and programs: the JSON of `check` and the API, which the terminal and the page also show."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from exporter.model.health import Source
+from exporter.signals import drift, launches, not_ready, pools
+from exporter.signals.frame import findings
+from exporter.signals.frame.findings import Severity
+from exporter.signals.frame.metrics import Metric
+from exporter.signals.frame.report import EndedClaim, Report
+
+Clock = Literal["clock", "flag", "dump"]
+
+# What cannot be said without each source.
+LOST_WITHOUT = {
+    Source.DISCOVERY: "changes to Karpenter's CRDs",
+    Source.NODES: "node health",
+    Source.CLAIMS: "launches, drift and terminations",
+    Source.POOLS: "budgets, limits and the pools behind a class",
+    Source.CLASSES: "class readiness and target AMIs",
+    Source.PODS: "whether nodes are empty, and pods that wait",
+    Source.EVENTS: "the causes that only Karpenter's Events give",
+    Source.CONTROLLER: "the controller's state and credentials",
+    Source.LEASE: "whether the controller has a leader",
+    Source.AGENTS: "whether nodes have a Pod Identity agent",
+    Source.EC2: "leaked instances and EC2's state reasons",
+    Source.EC2_STATUS: "instance status checks",
+    Source.EC2_IMAGES: "the age of AMIs",
+    Source.EKS: "whether EKS answers",
+    Source.EKS_ASSOCIATIONS: "the controller's Pod Identity association",
+}
+
+
+class Subject(Struct, gc=False):
+    kind: str
+    name: str
+
+
+class Finding(Struct, gc=False):
+    kind: str
+    title: str
+    severity: Severity
+    subject: Subject
+    nodepool: str
+    since: str | None
+    age_seconds: int | None
+    cause: str
+    evidence: list[str]
+    advice: str
+    commands: list[str]
+
+
+class Pool(Struct):
+    """A figure is None where its source could not be read."""
+
+    name: str
+    nodeclass: str | None
+    nodes: dict[str, int] | None
+    launching: int | None
+    drifted: int | None
+    severity: Severity | None  # of its worst finding
+
+
+class SourceState(Struct):
+    source: str
+    up: bool
+    error: str
+    failing_since: str | None
+    last_contact: str | None
+
+
+class Unseen(Struct):
+    source: str
+    why: str
+    lost: str
+
+
+class Probe(Struct):
+    provider: str
+    mode: str
+    success: bool
+    reason: str
+    detail: str
+    at: str
+    duration_seconds: float
+
+
+class Condition(Struct):
+    type: str
+    status: str
+    reason: str
+    message: str
+
+
+class Ended(Struct):
+    name: str
+    nodepool: str
+    node: str
+    instance: str
+    instance_type: str
+    ami: str
+    reason: str
+    detail: str
+    state_reason: str
+    timeline: dict[str, str]  # created, launched, registered, initialized, drifted, deleted: those that it reached
+    conditions: list[Condition]
+
+
+class Document(Struct):
+    verdict: Literal["trouble", "unknown", "healthy"]
+    now: str
+    now_from: Clock
+    findings: list[Finding]
+    unseen: list[Unseen]
+    nodepools: list[Pool]
+    sources: list[SourceState]
+    probes: list[Probe]
+    ended_claims: list[Ended]
+
+
+def build(report: Report, now_from: Clock = "clock") -> Document:
+    view, store = report.view, report.view.store
+    statuses = [store.health.sources[source] for source in Source if source in store.health.sources]
+    troubled = any(finding.severity is not Severity.INFO for finding in report.findings)
+    return Document(
+        verdict="trouble" if troubled else "healthy" if all(status.up for status in statuses) else "unknown",
+        now=_time(view.now),
+        now_from=now_from,
+        findings=[_finding(finding, view.now) for finding in report.findings],
+        unseen=_unseen(report),
+        nodepools=[_pool(report, name) for name in view.pool_names],
+        sources=[
+            SourceState(each.source, each.up, each.error, _maybe(each.failing_since), _maybe(each.last_contact))
+            for each in statuses
+        ],
+        probes=[
+            Probe(
+                provider=result.provider,
+                mode=result.mode,
+                success=result.failure is None,
+                reason=result.failure or "",
+                detail=result.detail,
+                at=_time(result.at),
+                duration_seconds=round(result.duration, 3),
+            )
+            for result in store.probes.values()
+        ],
+        ended_claims=[_ended(ended) for ended in report.ended_claims],
+    )
+
+
+def grouped(document: Document) -> list[list[Finding]]:
+    """One entry for one cause on many nodes or claims. Worst first, and the oldest first within each."""
+    groups = defaultdict(list)
+    for index, finding in enumerate(document.findings):
+        repeats = finding.subject.kind in ("Node", "NodeClaim", "Machine") and finding.kind != "agent_missing"
+        groups[finding.kind, finding.severity, finding.cause, None if repeats else index].append(finding)
+    return list(groups.values())
+
+
+def _finding(finding: findings.Finding, now: float) -> Finding:
+    return Finding(
+        kind=finding.kind.name,
+        title=finding.kind.title,
+        severity=finding.severity,
+        subject=Subject(finding.subject_kind, finding.subject),
+        nodepool=finding.pool,
+        since=_maybe(finding.since),
+        age_seconds=max(0, int(now - finding.since)) if finding.since else None,
+        cause=finding.cause,
+        evidence=finding.evidence,
+        advice=finding.advice,
+        commands=finding.commands,
+    )
+
+
+def _unseen(report: Report) -> list[Unseen]:
+    store, unseen = report.view.store, []
+    for source, lost in LOST_WITHOUT.items():
+        status = store.health.sources.get(source)
+        if status and not status.up:
+            unseen.append(Unseen(source, status.error or "no answer yet", lost))
+        elif status is None and source.watched:
+            unseen.append(Unseen(source, "not in the dump", lost))
+    return unseen
+
+
+def _pool(report: Report, name: str) -> Pool:
+    def series(metric: Metric) -> dict[str, int] | None:
+        values = report.values.get(metric, {})
+        return {labels[1]: int(value) for labels, value in values.items() if labels[0] == name} or None
+
+    pending, drifted = series(launches.PENDING), series(drift.DRIFTED)
+    pool = report.view.pools.get(name)
+    ref = pool.class_ref if pool else None
+    own = (
+        finding
+        for finding in report.findings
+        if finding.pool == name or (ref and finding.subject == ref.name and finding.subject_kind == ref.kind)
+    )
+    return Pool(
+        name=name,
+        nodeclass=next(iter(series(pools.INFO) or ()), None),
+        nodes=series(not_ready.NODES),
+        launching=sum(pending.values()) if pending else None,
+        drifted=sum(drifted.values()) if drifted else None,
+        severity=next((finding.severity for finding in own), None),
+    )
+
+
+def _ended(ended: EndedClaim) -> Ended:
+    claim = ended.claim
+    times = {
+        "created": claim.created,
+        "launched": claim.launched,
+        "registered": claim.registered,
+        "initialized": claim.initialized,
+        "drifted": claim.drifted.since if claim.drifted else None,
+        "deleted": ended.at,
+    }
+    return Ended(
+        name=claim.name,
+        nodepool=claim.pool,
+        node=claim.node_name,
+        instance=claim.instance_id or claim.provider_id,
+        instance_type=claim.instance_type,
+        ami=claim.ami,
+        reason=ended.reason,
+        detail=ended.detail,
+        state_reason=ended.state_reason,
+        timeline={step: _time(at) for step, at in times.items() if at},
+        conditions=[
+            Condition(each.type, each.status, each.reason, findings.excerpt(each.message)) for each in claim.conditions
+        ],
+    )
+
+
+def _time(seconds: float) -> str:
+    return datetime.fromtimestamp(int(seconds), UTC).isoformat().replace("+00:00", "Z")
+
+
+def _maybe(seconds: float | None) -> str | None:
+    return _time(seconds) if seconds else None

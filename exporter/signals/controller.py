@@ -1,0 +1,174 @@
+"""Karpenter's controller, seen from outside: its pods and its lease."""
+
+from exporter.model.health import Source
+from exporter.model.records import ControllerPod
+from exporter.model.store import Change
+from exporter.signals.frame.findings import Finding, Kind, Severity
+from exporter.signals.frame.metrics import Counter, Gauge
+from exporter.signals.frame.report import Report
+from exporter.signals.frame.signal import Signal
+from exporter.signals.frame.view import View
+from exporter.signals.reasoning.leadership import (
+    Leadership,
+    auto_mode,
+    controller_evidence,
+    leadership,
+    log_commands,
+)
+
+RECENT = 900
+RESTARTS = 3
+ADVICE = {
+    "no_credentials": "No AWS credentials were injected into the pod. Check the Pod Identity association or the "
+    "service account's role annotation, then delete the pod: injection happens only when a pod is created.",
+    "out_of_memory": "The controller runs out of memory. Raise its limit.",
+    "crashing": "The error is in the previous container's log; the current one may show nothing.",
+    "not_running": "No controller pod is running. Look at its Deployment and at where its pods may be scheduled.",
+    "unknown": "Read the controller's log.",
+}
+NEEDS = (Source.CONTROLLER,)
+
+INFO = Gauge(
+    "controller_info",
+    "Replicas by version and credential source: `pod_identity`, `irsa`, `static`, `none` or `unknown`.",
+    ("version", "credentials"),
+    needs=NEEDS,
+)
+GATES = Gauge("controller_feature_gate", "1 if the newest replica has the gate on, else 0.", ("gate",), needs=NEEDS)
+REPLICAS = Gauge("controller_replicas", "Controller pods; `ready` is `true` or `false`.", ("ready",), needs=NEEDS)
+RESTART_COUNT = Gauge("controller_pod_restarts", "Restarts of the present pods, added up.", needs=NEEDS)
+RESTARTS_TOTAL = Counter("controller_restarts_total", "Restarts of the controller's container.")
+EXIT_CODE = Gauge("controller_last_exit_code", "Exit code of the latest run that ended.", needs=NEEDS)
+EXIT_TIME = Gauge("controller_last_exit_timestamp_seconds", "When that run ended.", needs=NEEDS)
+RUN_TIME = Gauge(
+    "controller_last_run_seconds",
+    "How long that run lasted. Seconds point to a refusal at start-up, two minutes to a hang.",
+    needs=NEEDS,
+)
+HAS_LEADER = Gauge(
+    "controller_has_leader",
+    "1 while a replica holds the lease. Absent where that cannot be told, and on Auto Mode.",
+)
+LEASE_AGE = Gauge("controller_lease_age_seconds", "Time since the leader lease was renewed.", needs=(Source.LEASE,))
+UPGRADE = Gauge(
+    "controller_upgrade_timestamp_seconds",
+    "When the last change of version that the exporter saw began.",
+    ("from_version", "to_version"),
+    remembered=True,
+)
+NO_LEADER = Kind(
+    "controller_no_leader",
+    "Karpenter is not working",
+    when="Critical after two minutes without a leader; a warning beside a critical `credential_endpoint_down`.",
+    causes=tuple(ADVICE),
+)
+RESTARTING = Kind(
+    "controller_restarting",
+    "The controller keeps restarting",
+    when="A warning when a pod has restarted three times, the last within 15 minutes, and no `controller_no_leader` "
+    "says so already.",
+    causes=tuple(ADVICE),
+    needs=NEEDS,
+)
+NO_CREDENTIALS = Kind(
+    "controller_no_credentials",
+    "The controller has no credentials of its own",
+    when="Information while it works on the node's role. A warning if it is not ready, or has a Pod Identity "
+    "association that was not injected.",
+    causes=("no_credentials",),
+    needs=NEEDS,
+)
+NOT_FOUND = Kind(
+    "controller_not_found",
+    "No controller pod was found",
+    when="Information where pools exist outside Auto Mode and no pod matches the controller's selector.",
+    needs=(Source.CONTROLLER, Source.POOLS),
+)
+
+
+class Controller(Signal):
+    def observe(self, change: Change) -> None:
+        if change.news and isinstance(pod := change.new, ControllerPod):
+            before = change.old.restarts if isinstance(change.old, ControllerPod) else 0
+            self.ledger.count(RESTARTS_TOTAL, amount=max(0, pod.restarts - before))
+
+    def report(self, view: View, out: Report) -> None:
+        state = leadership(view)
+        if state.led is not None:
+            out.set(HAS_LEADER, state.led)
+        if state.lease:
+            out.set(LEASE_AGE, max(0, self.store.health.as_of(Source.LEASE, view.now) - state.lease.renewed))
+        if upgrade := self.store.versions.upgrade:
+            out.set(UPGRADE, upgrade.at, upgrade.old, upgrade.new)
+        self._report_pods(view.controllers, out)
+        if finding := self._judge(view, state):
+            out.find(finding)
+
+    def _report_pods(self, pods: list[ControllerPod], out: Report) -> None:
+        out.set(REPLICAS, sum(pod.ready for pod in pods), "true")
+        out.set(REPLICAS, sum(not pod.ready for pod in pods), "false")
+        out.set(RESTART_COUNT, sum(pod.restarts for pod in pods))
+        for pod in pods:
+            out.add(INFO, 1, pod.version, pod.credentials)
+        for gate, on in pods[0].feature_gates if pods else ():
+            out.set(GATES, on, gate)
+        exits = [pod.last_exit for pod in pods if pod.last_exit]
+        if last := max(exits, key=lambda each: each.finished or 0, default=None):
+            out.set(EXIT_CODE, last.code)
+            if last.started and last.finished:
+                out.set(EXIT_TIME, last.finished)
+                out.set(RUN_TIME, max(0, last.finished - last.started))
+
+    def _judge(self, view: View, state: Leadership) -> Finding | None:
+        """The worst that can be said; the milder findings would only repeat it."""
+        pods = view.controllers
+        bare = [pod for pod in pods if pod.credentials == "none"]
+        evidence, cause = controller_evidence(view, state), _cause(view)
+        if bare:
+            evidence.append(f"The credential source of {bare[0].name} is none: only the node's role is left.")
+        since: float | None
+        if state.lost(view):
+            kind, severity, since = NO_LEADER, Severity.CRITICAL, state.since
+        elif restarting := [pod for pod in pods if _restarting(view, pod)]:
+            kind, severity, since = RESTARTING, Severity.WARNING, restarting[-1].created
+        elif bare:
+            missed = self.store.aws.associations.get((bare[0].namespace, bare[0].service_account))
+            broken = missed or any(not pod.ready and view.age(pod.ready_changed) >= self.rules.grace for pod in bare)
+            kind, severity = NO_CREDENTIALS, Severity.WARNING if broken else Severity.INFO
+            since, cause = bare[-1].created, "no_credentials"
+            evidence += ["Its service account has a Pod Identity association."] if missed else []
+        elif not pods and view.pools and not auto_mode(view):
+            kind, severity, since, cause = NOT_FOUND, Severity.INFO, None, "unknown"
+            evidence.append("No pod matches the selector. If Karpenter runs, set --controller.selector.")
+        else:
+            return None
+        return Finding(
+            kind=kind,
+            severity=severity,
+            subject_kind="Controller",
+            subject="karpenter",
+            since=since,
+            cause=cause,
+            evidence=evidence,
+            advice=ADVICE["not_running" if kind is NOT_FOUND else cause],
+            commands=log_commands(view),
+        )
+
+
+def _restarting(view: View, pod: ControllerPod) -> bool:
+    end = pod.last_exit
+    if pod.restarts < RESTARTS or end is None or not end.finished or view.age(end.finished) >= RECENT:
+        return False
+    return end.finished - (end.started or end.finished) < RECENT  # three restarts in a year are no loop
+
+
+def _cause(view: View) -> str:
+    pods = view.controllers
+    if not any(pod.node_name for pod in pods):
+        return "not_running" if view.knows(Source.CONTROLLER) else "unknown"
+    ended = [pod.last_exit for pod in pods if pod.last_exit and (not pod.ready or _restarting(view, pod))]
+    if any(end.reason == "OOMKilled" for end in ended):
+        return "out_of_memory"
+    if any(pod.credentials == "none" and not pod.ready for pod in pods):
+        return "no_credentials"
+    return "crashing" if ended else "unknown"

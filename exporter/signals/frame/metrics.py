@@ -1,0 +1,54 @@
+"""Metric declarations. The exposition, the reference, and the tests of alerts and dashboards read these."""
+
+import re
+from dataclasses import KW_ONLY, dataclass
+
+from exporter.model.health import Source
+
+PREFIX = "karpenter_health_"
+Labels = tuple[str, ...]
+
+_WORD = re.compile(r"[\w./:-]{0,128}", re.ASCII)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    short_name: str
+    help: str
+    labels: Labels = ()
+
+    @property
+    def name(self) -> str:
+        return PREFIX + self.short_name
+
+
+@dataclass(frozen=True, eq=False)
+class Gauge(Metric):
+    _: KW_ONLY
+    needs: tuple[Source, ...] = ()  # withheld while any of these is blind
+    capped: bool = False  # only the highest values are exported
+    remembered: bool = False  # draws on what this process saw, so a restart may change it
+
+
+@dataclass(frozen=True, eq=False)
+class Counter(Metric):
+    """Leading `nodepool`, or `nodeclass` and `kind`, labels tie each series to the life of its owner."""
+
+    _: KW_ONLY
+    zeros: tuple[Labels, ...] = ((),)  # values of the other labels, for which each owner starts at zero
+    outside: bool = False  # nodes outside Karpenter are an owner too, as nodepool=""
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram(Counter):
+    _: KW_ONLY
+    buckets: tuple[float, ...]
+
+
+def each(*values: str) -> tuple[Labels, ...]:
+    return tuple((value,) for value in values)
+
+
+def word(text: str) -> str:
+    """A reason or key from the cluster as a label value. Prose would make a new series each time."""
+    return text if _WORD.fullmatch(text) else "other"

@@ -1,0 +1,223 @@
+"""Nodes that stop being Ready: once, again and again, or soon after they are born."""
+
+import statistics
+from collections import Counter as Counts
+from collections import defaultdict
+from dataclasses import dataclass
+
+from exporter.model.health import Source
+from exporter.model.readiness import BOOT_WINDOW, pool_name, was_ready
+from exporter.model.records import Claim, Node
+from exporter.model.store import Change, Origin
+from exporter.signals.frame.findings import Finding, Kind, Severity, command, excerpt, some, span
+from exporter.signals.frame.memory import HOUR, LastHour, Settling
+from exporter.signals.frame.metrics import Counter, Gauge
+from exporter.signals.frame.report import Report
+from exporter.signals.frame.signal import Signal
+from exporter.signals.frame.view import View
+from exporter.signals.reasoning.kubelet import CAUSES, not_ready_cause
+
+YOUNG = 900
+DEAD_AFTER = 300
+REPEATS = 3
+
+LOSSES_TOTAL = Counter(
+    "node_ready_losses_total",
+    "Changes from Ready to not Ready on nodes that are not being deleted, between scrapes too.",
+    ("nodepool",),
+    outside=True,
+)
+DIED_YOUNG_TOTAL = Counter(
+    "nodes_died_young_total",
+    "Nodes that lost Ready within 15 minutes of reaching it, and then went away or stayed down for five.",
+    ("nodepool",),
+    outside=True,
+)
+NEW_NODES = Gauge(
+    "new_nodes",
+    "Nodes still present that first were Ready in the last hour; `died_young` is `true` or `false`.",
+    ("nodepool", "died_young"),
+    needs=(Source.NODES,),
+)
+REPLACEMENT_LOOP = Kind(
+    "replacement_loop",
+    "New nodes die young",
+    when="Critical when at least three, and most, of a pool's nodes born in the last hour died young.",
+    causes=tuple(CAUSES),
+    needs=(Source.NODES,),
+)
+FLAPPING = Kind(
+    "node_flapping",
+    "Node keeps losing Ready",
+    when="A warning at three Ready losses in an hour. Information outside Karpenter.",
+    causes=tuple(CAUSES),
+    needs=(Source.NODES,),
+)
+
+
+@dataclass
+class Loss:
+    node: Node  # as it was when the loss showed
+    at: float
+    recovered: float | None = None
+    pool: str = ""
+    born: float = 0
+
+
+class ReadyLosses(Signal):
+    def start(self) -> None:
+        self._settling = Settling[Loss](self.store.health, self.rules, Source.CLAIMS)
+        self._open: dict[str, Loss] = {}  # by node, until it recovers or goes
+        self._dying: list[Loss] = []
+        self._losses = LastHour[Loss]()
+        self._deaths = LastHour[Loss]()
+        self._departed_births = LastHour[None]()
+
+    def observe(self, change: Change) -> None:
+        old, new = change.old if isinstance(change.old, Node) else None, change.new
+        if old and new is None:
+            self._open.pop(old.uid, None)
+            claim = self.store.claim_of(old, or_departed=True)
+            if born := _birth(old, claim):
+                self._departed_births.put(pool_name(old, claim), old.uid, born, None)
+        if not (isinstance(new, Node) and change.news):
+            return
+        if new.ready and (loss := self._open.pop(new.uid, None)):
+            loss.recovered = (new.condition and new.condition.since) or change.at
+        if _lost_ready(old, new, change.origin) and not (old and old.deleted is not None):
+            at = (new.condition and new.condition.since) or change.at
+            loss = Loss(new, at, recovered=at if new.ready else None)
+            self._settling.add(loss, change.at)
+            if not new.ready:
+                self._open[new.uid] = loss
+
+    def tick(self, now: float) -> None:
+        for loss in self._settling.release(now):
+            claim = self.store.claim_of(loss.node, or_departed=True)
+            if self._deleted_by(loss.at, loss.node, claim):
+                continue
+            loss.pool, loss.born = pool_name(loss.node, claim), _birth(loss.node, claim) or loss.node.created
+            self.ledger.count(LOSSES_TOTAL, loss.pool)
+            self._losses.put(loss.pool, f"{loss.node.uid} {loss.at} {id(loss)}", loss.at, loss)
+            if loss.at - loss.born <= YOUNG:
+                self._dying.append(loss)
+        self._dying = [loss for loss in self._dying if not self._decide(loss, now)]
+        for memory in self._losses, self._deaths, self._departed_births:
+            memory.prune(now)
+
+    def _deleted_by(self, at: float, node: Node, claim: Claim | None) -> bool:
+        if claim and claim.deleted is None and self.store.claims.get(claim.uid) is None:
+            return True  # it went during a gap, and most likely took the node with it
+        return any(each and each.deleted is not None and each.deleted <= at for each in (node, claim))
+
+    def _decide(self, loss: Loss, now: float) -> bool:
+        """Count the death if it is one, and return whether that is now known."""
+        if loss.recovered is not None:
+            died = loss.recovered - loss.at >= DEAD_AFTER
+        else:
+            node = self.store.nodes.get(loss.node.uid)
+            # While the stream is behind, the node may have recovered unseen.
+            current = self.store.health.up(Source.NODES) and self.store.health.caught_up(
+                Source.NODES, now, settle=self.rules.settle, hold=self.rules.hold
+            )
+            died = node is None or node.deleted is not None or (current and now - loss.at >= DEAD_AFTER)
+            if not died:
+                return False
+        if died and not self._deaths.has(loss.pool, loss.node.uid):
+            self.ledger.count(DIED_YOUNG_TOTAL, loss.pool)
+            self._deaths.put(loss.pool, loss.node.uid, now, loss)
+        return True
+
+    def report(self, view: View, out: Report) -> None:
+        for pool in view.pool_names:
+            self._report_loop(view, out, pool)
+        for pool in view.node_groups:
+            by_node = defaultdict(list)
+            for loss in self._losses.of(pool, view.now).values():
+                by_node[loss.node.uid].append(loss)
+            for uid, losses in by_node.items():
+                if len(losses) >= REPEATS and (node := self.store.nodes.get(uid)) and not self.store.deleting(node):
+                    out.find(_flapping(pool, losses))
+
+    def _report_loop(self, view: View, out: Report, pool: str) -> None:
+        births, dead = set(), {}
+        for node, claim in view.nodes.get(pool, ()):
+            if (born := _birth(node, claim)) and view.now - born < HOUR:
+                births.add(node.uid)
+                lost = node.not_ready_since
+                stayed_down = lost and lost - born <= YOUNG and view.now - lost >= DEAD_AFTER
+                if lost and stayed_down and not self._deleted_by(lost, node, claim):
+                    dead[node.uid] = Loss(node, lost, pool=pool, born=born)
+        out.set(NEW_NODES, len(dead), pool, "true")
+        out.set(NEW_NODES, len(births) - len(dead), pool, "false")
+
+        dead |= {uid: loss for uid, loss in self._deaths.of(pool, view.now).items() if view.now - loss.born < HOUR}
+        births |= {*dead, *self._departed_births.of(pool, view.now)}
+        if len(dead) >= REPEATS and 2 * len(dead) > len(births):
+            out.find(_loop(pool, sorted(dead.values(), key=lambda loss: loss.at), len(births)))
+
+
+def _lost_ready(old: Node | None, new: Node, origin: Origin) -> bool:
+    if old and old.ready and not new.ready:
+        return True
+    if origin is not Origin.RELIST or new.condition is None:
+        return False
+    # A gap can hide a whole flap, or a whole boot and the loss that followed.
+    if old and old.ready and old.condition:
+        return (new.condition.since or 0) > (old.condition.since or 0)
+    return not new.ready and new.initialized and not (old and was_ready(old, None))
+
+
+def _birth(node: Node, claim: Claim | None) -> float | None:
+    """When the node first was Ready. The Ready time that we first saw may have been a recovery."""
+    seen = node.first_ready
+    if claim and claim.initialized:
+        return min(seen or claim.initialized, claim.initialized)
+    if seen is None:
+        return node.created if node.initialized else None
+    return seen if seen - node.created <= 3 * BOOT_WINDOW else node.created
+
+
+def _last_words(node: Node) -> list[str]:
+    condition = node.condition
+    return [excerpt(f"{condition.reason}: {condition.message}")] if condition and not node.ready else []
+
+
+def _loop(pool: str, deaths: list[Loss], births: int) -> Finding:
+    [(cause, _)] = Counts(not_ready_cause(loss.node) for loss in deaths).most_common(1)
+    latest = [loss.node for loss in deaths if not_ready_cause(loss.node) == cause][-1]
+    lived = statistics.median(loss.at - loss.born for loss in deaths)
+    return Finding(
+        kind=REPLACEMENT_LOOP,
+        severity=Severity.CRITICAL,
+        subject_kind="NodePool",
+        subject=pool,
+        pool=pool,
+        since=deaths[0].at,
+        cause=cause,
+        evidence=[
+            f"{len(deaths)} of the {births} nodes born in the last hour died, typically {span(lived)} after Ready.",
+            f"Dead: {some(loss.node.name for loss in deaths)}.",
+            *_last_words(latest),
+        ],
+        advice=f"Replacements will die the same way: suspect what every new node gets (AMI, user data, "
+        f"DaemonSets, IAM role). {CAUSES[cause]}",
+        commands=[command("kubectl describe", f"node/{latest.name}")],
+    )
+
+
+def _flapping(pool: str, losses: list[Loss]) -> Finding:
+    node = next((loss.node for loss in reversed(losses) if not loss.node.ready), losses[-1].node)
+    cause = not_ready_cause(node)
+    return Finding(
+        kind=FLAPPING,
+        severity=Severity.WARNING if pool else Severity.INFO,
+        subject_kind="Node",
+        subject=node.name,
+        pool=pool,
+        since=losses[0].at,
+        cause=cause,
+        evidence=[f"It lost Ready {len(losses)} times in the last hour.", *_last_words(node)],
+        advice=CAUSES[cause],
+        commands=[command("kubectl describe", f"node/{node.name}")],
+    )

@@ -1,0 +1,1 @@
+"""The Kubernetes API: credentials, discovery, the watch loop and decoding."""

@@ -1,0 +1,139 @@
+"""GET requests to the API server, as raw bytes. Nothing here can change a cluster."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from typing import Self
+from urllib.parse import urlencode
+
+import aiohttp
+import msgspec
+from kubernetes.aio.client.rest import RESTClientObject
+
+from exporter import __version__
+from exporter.errors import UserError
+from exporter.sources.kube.credentials import Credentials, CredentialsError
+from exporter.sources.kube.settings import KubeSettings
+
+MAX_ERROR_BODY = 1 << 16
+MAX_RETRY_AFTER = 120
+
+
+class ApiError(Exception):
+    """A request that failed. `code` is None where no answer came, or it broke off."""
+
+    def __init__(self, code: int | None, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.code = code
+        self.retry_after = min(retry_after, MAX_RETRY_AFTER)
+
+    @property
+    def version_unavailable(self) -> bool:
+        """The resource version has been compacted away, or lies ahead of a server that was restored."""
+        return self.code == 410 or "Too large resource version" in str(self)
+
+
+class Silence(ApiError):
+    """An open response that has stopped delivering."""
+
+
+class _Details(msgspec.Struct, rename="camel"):
+    retry_after_seconds: float = 0
+
+
+class _Status(msgspec.Struct):
+    code: int = 500
+    message: str = ""
+    details: _Details | None = None
+
+
+def status_error(body: bytes | msgspec.Raw, code: int | None = None, retry_after: str = "") -> ApiError:
+    try:
+        status = msgspec.json.decode(body, type=_Status)
+    except (msgspec.MsgspecError, ValueError):
+        status = _Status(message="the answer did not come from an API server")
+    code = code or status.code
+    wait = int(retry_after) if retry_after.isdecimal() else (status.details or _Details()).retry_after_seconds
+    return ApiError(code, f"HTTP {code}: {' '.join(status.message[:400].split())}", wait)
+
+
+class Client:
+    def __init__(self, credentials: Credentials, timeout: float) -> None:
+        configuration = credentials.configuration
+        configuration.connection_pool_maxsize = 0  # a full pool would queue lists behind watches for good
+        configuration.client_session_kwargs = {"read_bufsize": 1 << 17}
+        self.server: str = configuration.host
+        self._credentials = credentials
+        self._timeout = timeout
+        try:
+            self._rest = RESTClientObject(configuration)
+        except OSError as error:
+            raise UserError(f"the certificates for {self.server} cannot be used: {error}") from None
+
+    @classmethod
+    async def connect(cls, settings: KubeSettings) -> Self:
+        return cls(await Credentials.find(settings.kubeconfig, settings.context), settings.request_timeout)
+
+    async def aclose(self) -> None:
+        await self._rest.close()
+
+    async def get(self, path: str) -> bytes:
+        async with self.stream(path, {}, answer_within=self._timeout, idle=self._timeout) as chunks:
+            return b"".join([chunk async for chunk in chunks])
+
+    @contextlib.asynccontextmanager
+    async def stream(
+        self, path: str, query: Mapping[str, str], *, answer_within: float, idle: float
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """The body of a successful answer, as it arrives."""
+        response = await self._open(f"{self.server}{path}?{urlencode(query)}".rstrip("?"), answer_within)
+        try:
+            if response.status != 200:
+                raise await self._refusal(response)
+            yield self._chunks(response, idle)
+        finally:
+            response.close()  # a body that was read to its end has already freed its connection
+
+    async def _open(self, url: str, answer_within: float) -> aiohttp.ClientResponse:
+        headers = {"Accept": "application/json", "User-Agent": f"karpenter-health-exporter/{__version__}"}
+        try:
+            if authorization := await self._credentials.header(self._rest.ssl_context):
+                headers["Authorization"] = authorization
+            async with asyncio.timeout(answer_within):
+                deadlines = aiohttp.ClientTimeout(total=None, connect=self._timeout)
+                answer = await self._rest.request("GET", url, headers, _request_timeout=deadlines)
+        except CredentialsError as error:
+            raise ApiError(None, str(error)) from None
+        except TimeoutError:
+            raise ApiError(None, f"{self.server} did not answer in time") from None
+        except aiohttp.ClientResponseError as error:  # its text would quote the request's headers
+            raise ApiError(None, f"{self.server} cannot be reached: {error.message[:200]!r}") from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            cause = getattr(error, "os_error", None) or error
+            raise ApiError(None, f"{self.server} cannot be reached: {cause}") from None
+        response: aiohttp.ClientResponse = answer.response
+        return response
+
+    async def _refusal(self, response: aiohttp.ClientResponse) -> ApiError:
+        if response.status == 401:
+            self._credentials.refused()
+        body = b""
+        with contextlib.suppress(TimeoutError, ApiError):
+            async with asyncio.timeout(self._timeout):
+                async for chunk in self._chunks(response, self._timeout):
+                    if len(body := body + chunk) > MAX_ERROR_BODY:
+                        break
+        return status_error(body, response.status, response.headers.get("Retry-After", ""))
+
+    async def _chunks(self, response: aiohttp.ClientResponse, idle: float) -> AsyncIterator[bytes]:
+        while True:
+            try:
+                async with asyncio.timeout(idle):
+                    chunk = await response.content.readany()
+            except TimeoutError:
+                raise Silence(None, f"{self.server} went silent") from None
+            except (aiohttp.ClientError, OSError):
+                raise ApiError(None, f"the connection to {self.server} broke") from None
+            if not chunk:
+                return
+            yield chunk

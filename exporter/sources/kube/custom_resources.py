@@ -1,0 +1,143 @@
+"""Keeps one watch on each of Karpenter's kinds, as CRDs are installed, upgraded and removed."""
+
+import asyncio
+import contextlib
+import logging
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+from typing import NoReturn
+
+from exporter.model.health import Link, Source
+from exporter.model.records import Pool
+from exporter.model.store import Change, Feed, Store
+from exporter.sources.kube.client import ApiError
+from exporter.sources.kube.decoding.claims import decode_claim
+from exporter.sources.kube.decoding.common import Decode
+from exporter.sources.kube.decoding.configuration import decode_class, decode_pool
+from exporter.sources.kube.decoding.kinds import CLAIM_KINDS, CORE_GROUP, KNOWN_CLASSES, POOL_KINDS
+from exporter.sources.kube.discovery import Served, find_resources, schema_has_conditions
+from exporter.sources.kube.watch import Connection, Watch
+
+log = logging.getLogger(__name__)
+
+GroupKind = tuple[str, str]
+
+
+@dataclass
+class _Followed:
+    """The feed outlives a change of version, so that the new version's list is diffed as a relist."""
+
+    served: Served
+    feed: Feed
+    watch: Watch
+    task: asyncio.Task[NoReturn] | None = None
+
+
+class CustomResources:
+    def __init__(self, connection: Connection, store: Store) -> None:
+        self._connection = connection
+        self._store = store
+        self._link = store.health.link(Source.DISCOVERY)
+        # Until discovery has answered, "no claims" is not known to be true.
+        self._placeholders = [store.health.link(each) for each in (Source.CLAIMS, Source.POOLS, Source.CLASSES)]
+        self._followed: dict[GroupKind, _Followed] = {}
+        self._asked_for: set[GroupKind] = set()
+        self._wake = asyncio.Event()
+        store.on_change.append(self._notice_new_provider)
+
+    @property
+    def complete(self) -> bool:
+        """Whether every kind that a pool refers to has been looked for."""
+        return self._wanted() <= self._asked_for
+
+    async def run(self) -> NoReturn:
+        backoff = self._connection.backoff()
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                self._wake.clear()
+                await self._discover()
+                for followed in self._followed.values():
+                    followed.task = followed.task or tasks.create_task(followed.watch.run())
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(self._connection.settings.discovery_interval):
+                        await (backoff.wait() if self._link.error else self._wake.wait())
+
+    async def read_once(self) -> None:
+        read: set[GroupKind] = set()
+        while not self.complete:  # a second round if a pool names another provider's class
+            await self._discover()
+            await asyncio.gather(*(self._followed[key].watch.read_once() for key in self._followed.keys() - read))
+            read |= self._followed.keys()
+
+    def _wanted(self) -> set[GroupKind]:
+        referred = {(ref.group, ref.kind) for pool in self._store.pools if (ref := pool.class_ref)}
+        core = {(CORE_GROUP, kind) for kind in CLAIM_KINDS + POOL_KINDS}
+        return core | KNOWN_CLASSES | referred | self._followed.keys()
+
+    def _notice_new_provider(self, change: Change) -> None:
+        ref = change.new.class_ref if isinstance(change.new, Pool) else None
+        if ref and (ref.group, ref.kind) not in self._asked_for:
+            self._wake.set()
+
+    async def _discover(self) -> None:
+        wanted = self._wanted()
+        kinds: dict[str, set[str]] = defaultdict(set)
+        for group, kind in wanted:
+            kinds[group].add(kind)
+        errors = await asyncio.gather(*(self._discover_group(group, kinds[group]) for group in sorted(kinds)))
+        self._asked_for = wanted
+        now = self._connection.clock()
+        error = next(filter(None, errors), None)
+        if error and error != self._link.error:
+            log.warning("%s", error)
+        for link in (self._link, *(each for each in self._placeholders if not each.loaded)):
+            if error:
+                link.fail(now, error)
+            else:
+                link.succeed(now)
+
+    async def _discover_group(self, group: str, kinds: set[str]) -> str | None:
+        """Bring one group's watches up to date. On an error, which is returned, they stay as they are."""
+        client = self._connection.client
+        try:
+            found = {
+                each.kind: Served(each, None if group == CORE_GROUP else await schema_has_conditions(client, each))
+                for each in await find_resources(client, group, kinds)
+            }
+        except ApiError as error:
+            return f"cannot discover {group}: {error}"
+        for kind in kinds:
+            followed, served = self._followed.get((group, kind)), found.get(kind)
+            if (followed and followed.served) == served:
+                continue
+            if followed and followed.task:
+                followed.task.cancel()
+            if served:
+                self._follow(served, followed)
+            else:
+                self._unfollow(group, kind)
+        return None
+
+    def _follow(self, served: Served, before: _Followed | None) -> None:
+        resource, store = served.resource, self._store
+        log.info("reading %s at %s", resource.name, resource.version)
+        decode: Decode
+        if resource.group == CORE_GROUP and resource.kind in CLAIM_KINDS:
+            source, feed, decode = Source.CLAIMS, Feed(store, store.claims), decode_claim
+        elif resource.group == CORE_GROUP:
+            source, feed, decode = Source.POOLS, Feed(store, store.pools), decode_pool
+        else:
+            source, feed = Source.CLASSES, Feed(store, store.classes)
+            decode = partial(decode_class, schema_has_conditions=served.has_conditions)
+        link: Link = before.watch.link if before else store.health.link(source)
+        feed = before.feed if before else feed
+        watch = Watch(self._connection, resource, decode, feed, link)
+        self._followed[resource.group, resource.kind] = _Followed(served, feed, watch)
+        store.served[resource.group, resource.kind] = link
+
+    def _unfollow(self, group: str, kind: str) -> None:
+        followed = self._followed.pop((group, kind))
+        log.info("%s is no longer served", followed.watch.resource.name)
+        followed.feed.replace((), set(), self._connection.clock())
+        self._store.served.pop((group, kind)).close()

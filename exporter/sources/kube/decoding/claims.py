@@ -1,0 +1,141 @@
+"""NodeClaims of every version, and the Machines that came before them."""
+
+from datetime import datetime
+
+import durationpy
+from msgspec import Raw, field
+
+from exporter.model.records import Claim, ClassRef, Condition
+from exporter.sources.kube.decoding.common import (
+    MAX_CONDITIONS,
+    Json,
+    Metadata,
+    Wire,
+    WireCondition,
+    identity,
+    parser,
+    seconds,
+    shared,
+)
+from exporter.sources.kube.decoding.kinds import AWS_GROUP
+
+STEPS = ("Launched", "Registered", "Initialized")
+
+
+class Reference(Wire, frozen=True):
+    name: str
+    kind: str = ""
+    group: str = ""
+    api_version: str = ""
+
+    def record(self, owner_kind: str) -> ClassRef:
+        """Before v1 only the name was required."""
+        default_kind = "AWSNodeTemplate" if owner_kind in ("Machine", "Provisioner") else "EC2NodeClass"
+        default_group = "karpenter.azure.com" if self.kind == "AKSNodeClass" else AWS_GROUP
+        group = self.group or self.api_version.partition("/")[0] or default_group
+        return ClassRef(shared(group), shared(self.kind or default_kind), shared(self.name))
+
+
+class Labels(Wire, frozen=True):
+    nodepool: str = field(default="", name="karpenter.sh/nodepool")
+    provisioner: str = field(default="", name="karpenter.sh/provisioner-name")
+    instance_type: str = field(default="", name="node.kubernetes.io/instance-type")
+
+
+class Annotations(Wire, frozen=True):
+    termination: str = field(default="", name="karpenter.sh/nodeclaim-termination-timestamp")
+
+
+class ClaimMetadata(Metadata, frozen=True):
+    labels: Raw = Raw(b"null")
+    annotations: Annotations | None = None
+
+
+class Spec(Wire, frozen=True):
+    node_class_ref: Reference | None = None
+    machine_template_ref: Reference | None = None
+    expire_after: str | None = None
+
+
+class Status(Wire, frozen=True):
+    conditions: tuple[WireCondition, ...] | None = None
+    provider_id: str = field(default="", name="providerID")
+    image_id: str = field(default="", name="imageID")
+    node_name: str = ""
+    last_pod_event_time: datetime | None = None
+
+
+class WireClaim(Wire, frozen=True):
+    metadata: ClaimMetadata
+    api_version: str = ""
+    kind: str = "NodeClaim"
+    spec: Spec | None = None
+    status: Status | None = None
+
+
+_parse = parser(WireClaim)
+_parse_known_labels = parser(Labels)
+_parse_all_labels = parser(dict[str, str | bool | int])
+
+
+def decode_claim(body: Json) -> Claim:
+    wire = _parse(body)
+    spec, status = wire.spec or Spec(), wire.status or Status()
+    fields = identity(wire.kind, wire.metadata, status.conditions or ())
+    raw_labels = b"{}" if wire.metadata.labels == Raw(b"null") else wire.metadata.labels
+    labels = _parse_known_labels(raw_labels)
+    conditions = {
+        (type_ := each.type.removeprefix("Machine")): each.record(type_)
+        for each in (status.conditions or ())[:MAX_CONDITIONS]
+    }
+
+    def if_true(type_: str) -> Condition | None:
+        return conditions[type_] if type_ in conditions and conditions[type_].true else None
+
+    launched, registered, initialized = (
+        (done.since or fields["created"]) if (done := if_true(step)) else None for step in STEPS
+    )
+    next_step = "Initialized" if registered else "Registered" if launched else "Launched"
+    drifted = if_true("Drifted")
+    eventful = initialized is None or fields["deleted"] is not None or "DisruptionReason" in conditions
+    reference = spec.node_class_ref or spec.machine_template_ref
+    return Claim(
+        **fields,
+        kind=shared(wire.kind),
+        pool=shared(labels.nodepool or labels.provisioner),
+        class_ref=reference.record(wire.kind) if reference else None,
+        provider_id=status.provider_id,
+        node_name=status.node_name,
+        ami=shared(status.image_id),
+        instance_type=shared(labels.instance_type),
+        launched=launched,
+        registered=registered,
+        initialized=initialized,
+        pending=None if initialized else conditions.get(next_step),
+        drifted=drifted,
+        expires=_expiry(fields["created"], spec.expire_after),
+        force_deleted_at=_annotated_time(wire.metadata.annotations),
+        records_pod_activity=wire.api_version == "karpenter.sh/v1",
+        last_pod_event=seconds(status.last_pod_event_time),
+        conditions=tuple(conditions.values()) if eventful else (),
+        labels=_all_labels(raw_labels) if drifted else None,
+    )
+
+
+def _all_labels(body: Json) -> dict[str, str]:
+    return {shared(key): shared(str(value)) for key, value in _parse_all_labels(body).items()}
+
+
+def _expiry(created: float, expire_after: str | None) -> float | None:
+    if not expire_after or expire_after == "Never":
+        return None
+    lifetime: float = durationpy.from_str(expire_after).total_seconds()
+    return created + lifetime
+
+
+def _annotated_time(annotations: Annotations | None) -> float | None:
+    # Anyone can write an annotation, and a bad one is no reason to lose the claim.
+    try:
+        return seconds(datetime.fromisoformat(annotations.termination)) if annotations else None
+    except ValueError:
+        return None

@@ -1,0 +1,91 @@
+"""What every kind has: metadata, conditions, times."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TypedDict, TypeVar
+
+import msgspec
+
+from exporter.model.records import Condition, Record
+from exporter.model.store import stand_in_uid
+
+T = TypeVar("T")
+Json = bytes | bytearray | msgspec.Raw
+Decode = Callable[[Json], Record | None]  # None: well formed, and of no interest
+
+MALFORMED = (msgspec.MsgspecError, ValueError, ArithmeticError, RecursionError)
+MAX_MESSAGE = 4096
+MAX_CONDITIONS = 32
+STATUSES = {"true": "True", "false": "False"}
+
+
+class Wire(msgspec.Struct, frozen=True, gc=False, rename="camel"):
+    pass
+
+
+class Metadata(Wire, frozen=True):
+    name: str
+    namespace: str = ""
+    uid: str | None = None
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+
+class WireCondition(Wire, frozen=True):
+    type: str
+    status: str | bool | None = None
+    reason: str | None = None
+    message: str | None = None
+    last_transition_time: datetime | None = None
+    observed_generation: int | None = None
+
+    def record(self, type_: str | None = None) -> Condition:
+        return Condition(
+            shared(type_ or self.type),
+            STATUSES.get(str(self.status).lower(), "Unknown"),
+            shared(self.reason or ""),
+            message(self.message),
+            seconds(self.last_transition_time),
+            self.observed_generation,
+        )
+
+
+class Identity(TypedDict):
+    uid: str
+    name: str
+    created: float
+    deleted: float | None
+
+
+def parser(wire: type[T]) -> Callable[[Json], T]:
+    # Not strict, because a YAML dump gives numbers and booleans as text.
+    return msgspec.json.Decoder(wire, strict=False).decode
+
+
+def identity(kind: str, metadata: Metadata, conditions: Iterable[WireCondition] = ()) -> Identity:
+    created = seconds(metadata.creation_timestamp)
+    if created is None:  # trimmed from a dump
+        created = min(filter(None, (seconds(each.last_transition_time) for each in conditions)), default=0.0)
+    return Identity(
+        uid=metadata.uid or stand_in_uid(kind, metadata.namespace, metadata.name),
+        name=metadata.name,
+        created=created,
+        deleted=seconds(metadata.deletion_timestamp),
+    )
+
+
+def seconds(time: datetime | None) -> float | None:
+    if time is None or not 1970 < time.year < 9000:  # Go's zero time stands for "never"
+        return None
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+
+
+def message(text: str | None) -> str:
+    return shared(text[:MAX_MESSAGE]) if text else ""
+
+
+@lru_cache(maxsize=4096)
+def shared(text: str) -> str:
+    """One copy of a string that thousands of objects repeat. Python 3.12 never frees an interned one."""
+    return text

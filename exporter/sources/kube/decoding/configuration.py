@@ -1,0 +1,201 @@
+"""Pools (NodePool, Provisioner) and any provider's classes."""
+
+import hashlib
+import re
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from kubernetes.utils import parse_quantity
+
+from exporter.model.records import Ami, Budget, Condition, NodeClass, Pool, Requirement
+from exporter.sources.kube.decoding.claims import Reference
+from exporter.sources.kube.decoding.common import (
+    MAX_CONDITIONS,
+    Identity,
+    Json,
+    Metadata,
+    Wire,
+    WireCondition,
+    identity,
+    parser,
+    seconds,
+)
+from exporter.sources.kube.decoding.kinds import AWS_GROUP
+
+NESTED_FIELDS = ("template", "template.metadata", "template.spec")
+MAX_LIMITS = 16
+
+
+class ManagedFields(Wire, frozen=True):
+    time: datetime | None = None
+    fields_v1: dict[str, msgspec.Raw] | None = None
+
+
+class ConfigurationMetadata(Metadata, frozen=True):
+    generation: int | None = None
+    managed_fields: tuple[ManagedFields, ...] | None = None
+
+
+class WireRequirement(Wire, frozen=True):
+    key: str
+    operator: str
+    values: tuple[str, ...] | None = None
+
+
+class Resolved(Wire, frozen=True):
+    id: str = ""
+    name: str = ""
+    requirements: tuple[WireRequirement, ...] | None = None
+
+
+class Status(Wire, frozen=True):
+    conditions: tuple[WireCondition, ...] | None = None
+    resources: dict[str, str | float] | None = None
+    amis: tuple[Resolved, ...] | None = None
+    subnets: tuple[Resolved, ...] | None = None
+    security_groups: tuple[Resolved, ...] | None = None
+
+
+class WireConfiguration(Wire, frozen=True):
+    kind: str
+    metadata: ConfigurationMetadata
+    api_version: str = ""
+    spec: dict[str, Any] | None = None
+    status: Status | None = None
+
+
+class NodeSpec(Wire, frozen=True):
+    """A NodePool's `template.spec`, or the same fields at the top of a Provisioner."""
+
+    node_class_ref: Reference | None = None
+    provider_ref: Reference | None = None
+    requirements: tuple[WireRequirement, ...] | None = None
+
+
+class Template(Wire, frozen=True):
+    spec: NodeSpec = NodeSpec()
+
+
+class WireBudget(Wire, frozen=True):
+    nodes: str | int = "10%"
+    reasons: tuple[str, ...] | None = None
+    schedule: str | None = None
+    duration: str | None = None
+
+
+class Disruption(Wire, frozen=True):
+    budgets: tuple[WireBudget, ...] | None = None
+
+
+class PoolSpec(NodeSpec, frozen=True):
+    template: Template | None = None
+    disruption: Disruption | None = None
+    limits: dict[str, str | float | dict[str, str | float]] | None = None
+
+
+class AmiTerm(Wire, frozen=True):
+    alias: str = ""
+    id: str = ""
+    name: str = ""
+
+
+class AwsClassSpec(Wire, frozen=True):
+    ami_selector_terms: tuple[AmiTerm, ...] | None = None
+    ami_selector: dict[str, str] | None = None
+
+
+class Shared(Identity):
+    kind: str
+    generation: int | None
+    conditions: tuple[Condition, ...]
+    spec_digests: dict[str, bytes]
+    spec_written: float | None
+
+
+_parse = parser(WireConfiguration)
+
+
+def decode_pool(body: Json) -> Pool:
+    wire = _parse(body)
+    spec = msgspec.convert(wire.spec or {}, PoolSpec, strict=False)
+    node_spec = spec.template.spec if spec.template else spec
+    reference = node_spec.node_class_ref or node_spec.provider_ref
+    budgets = (spec.disruption and spec.disruption.budgets) or ()
+    return Pool(
+        **_shared_fields(wire),
+        class_ref=reference.record(wire.kind) if reference else None,
+        reports_conditions=wire.api_version == "karpenter.sh/v1",
+        requirements=_requirements(node_spec.requirements),
+        budgets=tuple(Budget(str(each.nodes), each.reasons, each.schedule, each.duration) for each in budgets),
+        limits=_limits(spec, (wire.status and wire.status.resources) or {}),
+    )
+
+
+def decode_class(body: Json, schema_has_conditions: bool | None = None) -> NodeClass:
+    """Where the CRD's schema is not known, a class that is resolved and has no conditions never will."""
+    wire = _parse(body)
+    status = wire.status or Status()
+    group = wire.api_version.partition("/")[0] or AWS_GROUP
+    if schema_has_conditions is None:
+        schema_has_conditions = not (status.amis or status.subnets or status.security_groups)
+    return NodeClass(
+        **_shared_fields(wire),
+        group=group,
+        reports_conditions=schema_has_conditions or bool(status.conditions),
+        follows_latest_ami=_follows_latest_ami(wire.spec or {}) if group == AWS_GROUP else None,
+        amis=tuple(Ami(ami.id, ami.name, _requirements(ami.requirements)) for ami in status.amis or ()),
+        subnets=frozenset(subnet.id for subnet in status.subnets or ()),
+        security_groups=frozenset(each.id for each in status.security_groups or ()),
+    )
+
+
+def _shared_fields(wire: WireConfiguration) -> Shared:
+    conditions = ((wire.status and wire.status.conditions) or ())[:MAX_CONDITIONS]
+    writes = [each.time for each in wire.metadata.managed_fields or () if "f:spec" in (each.fields_v1 or ())]
+    return Shared(
+        **identity(wire.kind, wire.metadata, conditions),
+        kind=wire.kind,
+        generation=wire.metadata.generation,
+        conditions=tuple(each.record() for each in conditions),
+        spec_digests=_digests(wire.spec or {}),
+        spec_written=max(filter(None, map(seconds, writes)), default=None),
+    )
+
+
+def _digests(spec: dict[str, Any], prefix: str = "") -> dict[str, bytes]:
+    digests: dict[str, bytes] = {}
+    for name, value in spec.items():
+        if prefix + name in NESTED_FIELDS and isinstance(value, dict):
+            digests |= _digests(value, f"{prefix}{name}.")
+        else:
+            digests[prefix + name] = hashlib.sha256(msgspec.json.encode(value, order="sorted")).digest()
+    return digests
+
+
+def _requirements(requirements: tuple[WireRequirement, ...] | None) -> tuple[Requirement, ...]:
+    return tuple(Requirement(each.key, each.operator, each.values or ()) for each in requirements or ())
+
+
+def _limits(spec: PoolSpec, usage: dict[str, str | float]) -> tuple[tuple[str, float, float], ...]:
+    limits = spec.limits or {}
+    nested = limits.get("resources")  # a Provisioner's
+    pairs = sorted((nested if isinstance(nested, dict) else limits).items())[:MAX_LIMITS]
+    return tuple(
+        (name, float(parse_quantity(str(limit))), float(parse_quantity(str(usage.get(name, 0)))))
+        for name, limit in pairs
+    )
+
+
+def _follows_latest_ami(raw_spec: dict[str, Any]) -> bool:
+    """Whether a new AMI can be picked up with no edit. Only an id, a full name or a versioned alias pins."""
+    spec = msgspec.convert(raw_spec, AwsClassSpec, strict=False)
+    if spec.ami_selector:
+        return not {"aws-ids", "aws::ids"} & spec.ami_selector.keys()
+    return not spec.ami_selector_terms or not all(map(_pins, spec.ami_selector_terms))
+
+
+def _pins(term: AmiTerm) -> bool:
+    if term.alias:
+        return not term.alias.endswith("@latest")
+    return bool(term.id or (term.name and not re.search(r"[*?]", term.name)))

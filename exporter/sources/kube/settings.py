@@ -1,0 +1,25 @@
+"""How to reach the cluster, and where Karpenter and the identity agent are in it."""
+
+from dataclasses import dataclass
+
+from exporter.sources.kube.decoding.pods import DEFAULT_LEASE
+
+
+@dataclass(frozen=True)
+class KubeSettings:
+    kubeconfig: str | None = None
+    context: str | None = None
+    controller_namespace: str | None = None  # None looks in all
+    controller_selector: str = "app.kubernetes.io/name=karpenter"
+    lease_name: str = DEFAULT_LEASE
+    agent_namespace: str | None = None
+    agent_selector: str = "app.kubernetes.io/name=eks-pod-identity-agent"
+    # Each open watch costs a TLS connection, about 0.3 MiB.
+    max_pod_watches: int = 32
+    pod_rotation_interval: float = 60
+    discovery_interval: float = 15
+    request_timeout: float = 10
+    # Above the minute between bookmarks, and below the 75 s for which the server keeps events.
+    idle_timeout: float = 70
+    backoff_initial: float = 0.8
+    backoff_max: float = 30

@@ -1,0 +1,269 @@
+"""List, then watch, for ever: client-go's reflector with kopf's idle deadline."""
+
+import asyncio
+import logging
+import random
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import NoReturn, Protocol
+from urllib.parse import quote
+
+import msgspec
+
+from exporter.model.health import Link
+from exporter.model.records import Record
+from exporter.sources.kube.backoff import Backoff
+from exporter.sources.kube.client import ApiError, Client, Silence, status_error
+from exporter.sources.kube.decoding.common import MALFORMED, Decode
+from exporter.sources.kube.framing import FramingError, Items, Lines, ListMetadata
+from exporter.sources.kube.settings import KubeSettings
+
+log = logging.getLogger(__name__)
+
+PAGE_SIZE = 500
+WATCH_SECONDS = (300, 600)  # random, so that clients do not all come back at once
+SHORTEST_WATCH = 1
+
+
+@dataclass(frozen=True)
+class Resource:
+    group: str
+    version: str
+    plural: str
+    kind: str
+    namespace: str | None = None
+    labels: str = ""
+    fields: str = ""
+
+    @property
+    def name(self) -> str:
+        """As RBAC rules and kubectl spell it."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    @property
+    def path(self) -> str:
+        root = f"/apis/{self.group}" if self.group else "/api"
+        scope = f"/namespaces/{quote(self.namespace, safe='')}" if self.namespace else ""
+        return f"{root}/{self.version}{scope}/{self.plural}"
+
+
+class Sink(Protocol):
+    def replace(self, records: Iterable[Record], unreadable: set[str], now: float, /) -> None: ...
+    def put(self, record: Record, now: float, /) -> None: ...
+    def remove(self, uid: str, last: Record | None, now: float, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class Connection:
+    """What every watch needs."""
+
+    client: Client
+    settings: KubeSettings
+    clock: Callable[[], float]
+
+    def backoff(self) -> Backoff:
+        return Backoff(self.settings.backoff_initial, self.settings.backoff_max)
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    name: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+
+class _Header(msgspec.Struct):
+    kind: str = ""
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
+_decode_header = msgspec.json.Decoder(_Header).decode
+
+
+class Watch:
+    def __init__(self, connection: Connection, resource: Resource, decode: Decode, sink: Sink, link: Link) -> None:
+        self.resource = resource
+        self.link = link
+        self._connection = connection
+        self._decode = decode
+        self._sink = sink
+        self._version = "0"  # any cache may answer the first list; later ones must not go back in time
+        self._server_pages = False
+
+    async def run(self) -> NoReturn:
+        backoff = self._connection.backoff()
+        listed = False
+        while True:
+            verb, fresh = "list", not listed
+            try:
+                if not listed:
+                    await self._list()
+                verb, listed = "watch", True
+                await self._watch()
+            except ApiError as error:
+                # After a lost connection or a 429 our version is still good.
+                listed = listed and error.code in (None, 429)
+                if error.code == 410 and not fresh:
+                    log.debug("the watch of %s has expired; listing again", self.resource.name)
+                    continue
+                self._fail(verb, error)
+                await backoff.wait(error.retry_after)
+
+    async def read_once(self) -> bool:
+        try:
+            await self._list()
+        except ApiError as error:
+            self._fail("list", error)
+            return False
+        self._succeed()
+        return True
+
+    async def _list(self) -> None:
+        # Only an unpaged list can be served from the cache at a given version.
+        paged = self._version == "0" or self._server_pages
+        try:
+            await self._list_pages({"resourceVersion": self._version}, paged)
+        except ApiError as error:
+            if not error.version_unavailable:
+                raise
+            await self._list_pages({}, paged=True)
+
+    async def _list_pages(self, start: dict[str, str], paged: bool) -> None:
+        records: list[Record] = []
+        unreadable: set[str] = set()
+        limit = {"limit": str(PAGE_SIZE)} if paged else {}
+        page = await self._read_page(start | limit, records, unreadable)
+        while page.next_page:
+            self._server_pages = self._server_pages or start.get("resourceVersion") == "0"
+            try:
+                page = await self._read_page({"continue": page.next_page} | limit, records, unreadable)
+            except ApiError as error:
+                if error.code != 410 or not paged:
+                    raise
+                return await self._list_pages(start, paged=False)
+        now = self._connection.clock()
+        self._sink.replace(records, unreadable, now)
+        self._version = page.version
+        self.link.status.tallies["lists"] += 1
+        self.link.load(now)
+        return None
+
+    async def _read_page(self, query: dict[str, str], records: list[Record], unreadable: set[str]) -> ListMetadata:
+        def keep(bodies: list[msgspec.Raw]) -> None:
+            for body in bodies:
+                try:
+                    if record := self._decode(body):
+                        records.append(record)
+                except MALFORMED as error:
+                    unreadable.add(self._skip(body, error))
+
+        items = Items()
+        # The server assembles a list before it answers, which for a large one takes long.
+        async with self._request(query, self._connection.settings.idle_timeout) as chunks:
+            async for chunk in chunks:
+                self.link.status.tallies["bytes"] += len(chunk)
+                keep(items.feed(chunk))
+                await asyncio.sleep(0)  # a full buffer never yields, and scrapes must go on
+        try:
+            rest, page = items.finish()
+        except FramingError as error:
+            raise ApiError(200, str(error)) from None
+        keep(rest)
+        return page
+
+    async def _watch(self) -> None:
+        """Follow one stream until it ends cleanly or goes silent."""
+        query = {
+            "watch": "true",
+            "resourceVersion": self._version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(random.randint(*WATCH_SECONDS)),
+        }
+        loop = asyncio.get_running_loop()
+        started, first_version, lines = loop.time(), self._version, Lines()
+        try:
+            async with self._request(query, self._connection.settings.request_timeout) as chunks:
+                self._succeed()
+                async for chunk in chunks:
+                    self.link.status.tallies["bytes"] += len(chunk)
+                    for line in lines.feed(chunk):
+                        self._handle(line)
+                    await asyncio.sleep(0)
+        except Silence:
+            log.debug("the watch of %s is silent; reconnecting", self.resource.name)
+            return
+        except FramingError as error:
+            raise ApiError(200, str(error)) from None
+        if self._version == first_version and loop.time() - started < SHORTEST_WATCH:
+            raise ApiError(200, "the server closed the watch at once")
+
+    def _handle(self, line: bytearray) -> None:
+        try:
+            event = _decode_event(line)
+            header = _decode_header(event.object)
+        except MALFORMED:
+            self.link.status.tallies["malformed"] += 1
+            raise FramingError("the stream holds something that is not an event") from None
+        if event.type == "ERROR":
+            raise status_error(event.object)
+        if event.type not in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK") or header.kind != self.resource.kind:
+            self._skip(event.object, f"unexpected event {event.type[:40]!r} of kind {header.kind[:40]!r}")
+            return
+        now = self._connection.clock()
+        if event.type != "BOOKMARK":
+            self._apply(event, header.metadata.uid, now)
+        self._version = header.metadata.resource_version or self._version
+        self.link.status.last_contact = now
+
+    def _apply(self, event: _Event, uid: str, now: float) -> None:
+        try:
+            record = self._decode(event.object)
+        except MALFORMED as error:
+            self._skip(event.object, error)
+            if event.type == "DELETED":
+                self._sink.remove(uid, None, now)
+            return
+        if record is None or event.type == "DELETED":
+            self._sink.remove(uid, record, now)
+        else:
+            self._sink.put(record, now)
+
+    def _skip(self, body: msgspec.Raw, why: object) -> str:
+        """Count an object that cannot be used, and return its UID."""
+        try:
+            metadata = _decode_header(body).metadata
+        except MALFORMED:
+            metadata = _Metadata()
+        self.link.status.tallies["malformed"] += 1
+        log.warning("skipped %s %r: %s", self.resource.kind, metadata.name, why)
+        return metadata.uid
+
+    def _request(
+        self, query: dict[str, str], answer_within: float
+    ) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+        selectors = {"labelSelector": self.resource.labels, "fieldSelector": self.resource.fields}
+        return self._connection.client.stream(
+            self.resource.path,
+            query | {name: selector for name, selector in selectors.items() if selector},
+            answer_within=answer_within,
+            idle=self._connection.settings.idle_timeout,
+        )
+
+    def _succeed(self) -> None:
+        if self.link.error:
+            log.info("%s can be read again", self.resource.name)
+        self.link.succeed(self._connection.clock())
+
+    def _fail(self, verb: str, error: ApiError) -> None:
+        scope = f" in namespace {self.resource.namespace}" if self.resource.namespace else ""
+        why = f"RBAC does not grant it ({error})" if error.code == 403 else error
+        message = f"cannot {verb} {self.resource.name}{scope}: {why}"
+        if message != self.link.status.error and message != self.link.error:
+            log.warning("%s", message)
+        self.link.fail(self._connection.clock(), message)

@@ -6,6 +6,7 @@ from exporter.model.records import Claim, Node
 from exporter.model.store import Store
 
 BOOT_WINDOW = 600
+FIRST_STATUS_WITHIN = 60
 
 
 class Outage(NamedTuple):
@@ -44,9 +45,9 @@ def outages(store: Store) -> list[Outage]:
 
 def _outage(node: Node, claim: Claim | None) -> Outage:
     changed = node.not_ready_since or node.created
+    if not node.pool and claim is None and changed - node.created > FIRST_STATUS_WITHIN:
+        # Only Karpenter marks its nodes. After a restart, months of service must not read as months of outage.
+        return Outage(node, claim, changed, "unknown")
     if was_ready(node, claim):
         return Outage(node, claim, changed, "true")
-    if not node.pool and claim is None and changed - node.created > BOOT_WINDOW:
-        # Only Karpenter marks its nodes. Months of good service must not read as months of outage.
-        return Outage(node, claim, changed, "unknown")
     return Outage(node, claim, min(changed, node.created), "false")

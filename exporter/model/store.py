@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from exporter.model import history
 from exporter.model.aws import Account
 from exporter.model.health import Health, Link, Source
@@ -119,7 +121,9 @@ class Store:
         if isinstance(old, Node):
             self.departed_nodes.add(old, now)
         elif isinstance(old, Claim):
-            self.departed_claims.add(old, now)
+            # One that vanished in a gap was deleted, at the earliest, when the gap began.
+            deleted = old.deleted or int(self.health.as_of(Source.CLAIMS, now))
+            self.departed_claims.add(replace(old, deleted=deleted), now)
         self._announce(Change(old, None, origin, now))
 
     def record_probe(self, result: ProbeResult) -> None:

@@ -94,7 +94,7 @@ class ReadyLosses(Signal):
     def tick(self, now: float) -> None:
         for loss in self._settling.release(now):
             claim = self.store.claim_of(loss.node, or_departed=True)
-            if self._deleted_by(loss.at, loss.node, claim):
+            if _deleted_by(loss.at, loss.node, claim):
                 continue
             loss.pool, loss.born = pool_name(loss.node, claim), _birth(loss.node, claim) or loss.node.created
             self.ledger.count(LOSSES_TOTAL, loss.pool)
@@ -104,11 +104,6 @@ class ReadyLosses(Signal):
         self._dying = [loss for loss in self._dying if not self._decide(loss, now)]
         for memory in self._losses, self._deaths, self._departed_births:
             memory.prune(now)
-
-    def _deleted_by(self, at: float, node: Node, claim: Claim | None) -> bool:
-        if claim and claim.deleted is None and self.store.claims.get(claim.uid) is None:
-            return True  # it went during a gap, and most likely took the node with it
-        return any(each and each.deleted is not None and each.deleted <= at for each in (node, claim))
 
     def _decide(self, loss: Loss, now: float) -> bool:
         """Count the death if it is one, and return whether that is now known."""
@@ -146,7 +141,7 @@ class ReadyLosses(Signal):
                 births.add(node.uid)
                 lost = node.not_ready_since
                 stayed_down = lost and lost - born <= YOUNG and view.now - lost >= DEAD_AFTER
-                if lost and stayed_down and not self._deleted_by(lost, node, claim):
+                if lost and stayed_down and not _deleted_by(lost, node, claim):
                     dead[node.uid] = Loss(node, lost, pool=pool, born=born)
         out.set(NEW_NODES, len(dead), pool, "true")
         out.set(NEW_NODES, len(births) - len(dead), pool, "false")
@@ -155,6 +150,10 @@ class ReadyLosses(Signal):
         births |= {*dead, *self._departed_births.of(pool, view.now)}
         if len(dead) >= REPEATS and 2 * len(dead) > len(births):
             out.find(_loop(pool, sorted(dead.values(), key=lambda loss: loss.at), len(births)))
+
+
+def _deleted_by(at: float, node: Node, claim: Claim | None) -> bool:
+    return any(each and each.deleted is not None and each.deleted <= at for each in (node, claim))
 
 
 def _lost_ready(old: Node | None, new: Node, origin: Origin) -> bool:

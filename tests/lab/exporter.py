@@ -1,0 +1,71 @@
+"""The exporter as users run it: a process, on a loopback port."""
+
+import json
+import os
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+
+from tests.lab.processes import Process, Service, free_port
+from tests.lab.seen import Seen
+from tests.lab.waiting import until
+
+COMMAND = (sys.executable, "-m", "exporter")
+# Only waits are shortened; what counts as trouble stays as shipped.
+QUICK = ("--metrics.settle=300ms", "--kube.discovery-interval=500ms", "--kube.backoff-max=300ms")
+
+
+class Exporter(Service):
+    """`serve`, or `probe` where there is no kubeconfig. A later flag overrides an earlier one."""
+
+    def __init__(self, kubeconfig, *flags, env=None, ready=True, quick=True, port=None):
+        self.address = f"127.0.0.1:{port or free_port()}"
+        self.url = f"http://{self.address}"
+        mode = ["serve", f"--kubeconfig={kubeconfig}", *(QUICK if quick else ())] if kubeconfig else ["probe"]
+        self._command = [*COMMAND, *mode, f"--web.listen-address={self.address}", *flags]
+        self._env = {**os.environ, **(env or {})}
+        self._awaited = "/readyz" if ready else "/healthz"
+
+    def _start(self):
+        self.process = self._cleanup.enter_context(Process(self._command, self.folder / "log", self._env))
+        self.process.wait_until(lambda: self.get(self._awaited)[0] == 200)
+
+    def get(self, path, **headers):
+        """Status, headers and body."""
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        try:
+            with urllib.request.urlopen(urllib.request.Request(self.url + path, headers=headers), timeout=30) as answer:
+                return answer.status, answer.headers, answer.read()
+        except urllib.error.HTTPError as error:
+            return error.code, error.headers, error.read()
+
+    def seen(self):
+        status, _, findings = self.get("/api/v1/findings")
+        return Seen(self.get("/metrics")[2].decode(), json.loads(findings) if status == 200 else None)
+
+    def until(self, condition, timeout=30):
+        """The first `Seen` for which `condition` neither fails an assertion nor returns False."""
+        __tracebackhide__ = True
+
+        def holds():
+            seen = self.seen()
+            try:
+                return condition(seen) is not False and seen
+            except TypeError as error:  # a comparison with a series that is not there yet
+                raise AssertionError(error) from error
+
+        return until(holds, timeout)
+
+
+def run(*arguments, stdin=None, env=None):
+    """Run the command to its end."""
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        input=stdin,
+        stdin=subprocess.DEVNULL if stdin is None else None,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+    )

@@ -1,0 +1,181 @@
+"""The real decoders, store and signals in this process, on a clock that moves only when told to."""
+
+import json
+
+import msgspec
+from prometheus_client import generate_latest
+
+from exporter.model.aws import ClusterCall, Image, Instance
+from exporter.model.health import Source
+from exporter.model.probes import Failure, Mode, ProbeResult, Provider
+from exporter.model.readiness import outages
+from exporter.model.store import Feed, Occupancy, Store
+from exporter.outputs import document, exposition
+from exporter.signals.catalog import SIGNALS
+from exporter.signals.engine import Engine
+from exporter.signals.frame.rules import Rules
+from exporter.sources.kube.decoding import activity, claims, configuration, nodes, pods
+from tests.lab import aws
+from tests.lab.agent import Behaviour
+from tests.lab.seen import Seen
+from tests.lab.stage import Stage
+
+NOON = 1_780_315_200  # Monday 2026-06-01T12:00:00Z
+PROBES = {
+    Behaviour.HEALTHY: (None, 0.002),
+    Behaviour.HANG_ON_CONNECT: (Failure.CONNECT_TIMEOUT, 5),
+    Behaviour.HANG_ON_READ: (Failure.READ_TIMEOUT, 5),
+    Behaviour.REFUSE: (Failure.REFUSED, 0.001),
+}
+
+
+def _named(name):
+    return lambda obj: obj["kind"] == "Pod" and obj["metadata"].get("labels", {}).get("app.kubernetes.io/name") == name
+
+
+def _kinds(*kinds):
+    return lambda obj: obj["kind"].endswith(kinds)
+
+
+# Each stream's table, decoder, and the objects that the server would select for it.
+STREAMS = {
+    Source.NODES: ("nodes", nodes.decode_node, _kinds("Node")),
+    Source.CLAIMS: ("claims", claims.decode_claim, _kinds("NodeClaim", "Machine")),
+    Source.POOLS: ("pools", configuration.decode_pool, _kinds("NodePool", "Provisioner")),
+    Source.CLASSES: ("classes", configuration.decode_class, _kinds("NodeClass", "AWSNodeTemplate")),
+    Source.PODS: ("unbound_pods", pods.decode_unschedulable_pod, _kinds("Pod")),
+    Source.CONTROLLER: ("controller_pods", pods.decode_controller_pod, _named("karpenter")),
+    Source.AGENTS: ("agent_pods", pods.decode_agent_pod, _named("eks-pod-identity-agent")),
+    Source.LEASE: ("leases", activity.decode_lease, _kinds("Lease")),
+    Source.EVENTS: ("events", activity.decode_event, _kinds("Event")),
+}
+AWS_SOURCES = Source.EC2, Source.EC2_STATUS, Source.EC2_IMAGES, Source.EKS, Source.EKS_ASSOCIATIONS
+
+
+class World(Stage):
+    """What is planted before `start` is the first list; what follows is news."""
+
+    def __init__(self, release="1.14", *, with_aws=False, **rules):
+        self.now = NOON
+        super().__init__(release)
+        self.rules = Rules(**rules)
+        self.aws = aws.FakeAws() if with_aws else None  # never started: only its data is read
+        self.eks_error = ""
+        self.objects = {}
+        self.store = None
+        self._endpoint = None
+        self._offline = set()
+
+    def start(self, order=tuple(STREAMS)):
+        """Start an exporter, or restart it."""
+        self.store = store = Store()
+        self.engine = Engine(store, self.rules, SIGNALS)
+        self.links = {source: store.health.link(source) for source in (*STREAMS, *(AWS_SOURCES if self.aws else ()))}
+        self._feeds = {source: Feed(store, getattr(store, STREAMS[source][0])) for source in STREAMS}
+        store.lease_name = pods.DEFAULT_LEASE
+        store.served["karpenter.k8s.aws", "EC2NodeClass"] = self.links[Source.CLASSES]
+        if self.has_claims:
+            store.served["karpenter.sh", "NodeClaim"] = self.links[Source.CLAIMS]
+        for source in order:
+            self.reconnect(source)
+        self._poll()
+        return self
+
+    def disconnect(self, source):
+        self._offline.add(source)
+        self.links[source].fail(self.now, "the connection broke")
+
+    def reconnect(self, source):
+        """Come back with a full list."""
+        self._offline.discard(source)
+        if source in STREAMS:
+            _, decode, selects = STREAMS[source]
+            records = (decode(json.dumps(obj).encode()) for obj in self.objects.values() if selects(obj))
+            self._feeds[source].replace(filter(None, records), set(), self.now)
+        self.links[source].succeed(self.now)
+
+    def plant(self, *things):
+        for obj in things:
+            self.objects[obj["metadata"]["uid"]] = obj
+            self._deliver(obj, gone=False)
+
+    def uproot(self, *things):
+        for obj in things:
+            self._deliver(self.objects.pop(obj["metadata"]["uid"]), gone=True)
+
+    def _deliver(self, obj, gone):
+        for source, (_, decode, selects) in STREAMS.items():
+            if self.store and source not in self._offline and selects(obj):
+                record = decode(json.dumps(obj).encode())
+                if gone or record is None:
+                    self._feeds[source].remove(obj["metadata"]["uid"], record, self.now)
+                else:
+                    self._feeds[source].put(record, self.now)
+
+    def credential_endpoint(self, behaviour):
+        self._endpoint = behaviour
+
+    def advance(self, seconds):
+        """Let time pass, in one step: the lease is renewed, and pods, probes and AWS are read once."""
+        self._read_node_pods()
+        self.now += seconds
+        if self.leading:
+            self.lead(True)
+        self._poll()
+        self.engine.tick(self.now)
+        return self
+
+    def settled(self):
+        """What is seen once the last change has been counted."""
+        return self.advance(self.rules.settle).seen()
+
+    def seen(self):
+        self._read_node_pods()
+        report = self.engine.report(self.now)
+        text = generate_latest(exposition.ReportCollector(report)).decode()
+        return Seen(text, json.loads(msgspec.json.encode(document.build(report))))
+
+    def _poll(self):
+        if self._endpoint:
+            failure, took = PROBES[self._endpoint]
+            probe = {"provider": Provider.POD_IDENTITY, "mode": Mode.TOKENLESS}
+            self.store.record_probe(ProbeResult(**probe, at=self.now, duration=took, failure=failure))
+        if self.aws and Source.EC2 not in self._offline:
+            account = self.store.aws
+            account.instances = {id_: _instance(id_, **fields) for id_, fields in self.aws.instances.items()}
+            account.instances_listed_at = self.now
+            account.impaired_checks = {id_: tuple(checks) for id_, checks in self.aws.impaired.items()}
+            account.images.setdefault(aws.AMI, Image(id=aws.AMI, created_at=NOON - 30 * 86400))
+            account.cluster_call = ClusterCall(at=self.now, duration=0.08, error=self.eks_error)
+            accounts = {(pod.namespace, pod.service_account) for pod in self.store.controller_pods}
+            account.associations = {each: each in self.aws.associations for each in accounts}
+            for source in set(AWS_SOURCES) - self._offline:
+                self.links[source].succeed(self.now)
+
+    def _read_node_pods(self):
+        if Source.PODS in self._offline:
+            return
+        due = {
+            each.node.uid: each.node.name for each in outages(self.store) if self.now - each.since >= self.rules.grace
+        }
+        self.store.occupancy = {uid: self.store.occupancy.get(uid, Occupancy()) for uid in due}
+        bound = [
+            pods.decode_pod(json.dumps(obj).encode()) for obj in self.objects.values() if due and obj["kind"] == "Pod"
+        ]
+        for uid, name in due.items():
+            self.store.occupancy[uid].replace([pod for pod in bound if pod.node_name == name], set(), self.now)
+
+
+def _instance(id_, tags, launched_at, state="running", reason=("", ""), ami=aws.AMI, **network):
+    return Instance(
+        id=id_,
+        pool=tags["karpenter.sh/nodepool"],
+        state=state,
+        launched_at=launched_at,
+        instance_type="m6i.large",
+        ami=ami,
+        subnet=network.get("subnet", aws.SUBNET),
+        security_groups=frozenset(network.get("security_groups", aws.SECURITY_GROUPS)),
+        reason_code=reason[0],
+        reason_message=reason[1],
+    )

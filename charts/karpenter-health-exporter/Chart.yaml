@@ -1,0 +1,7 @@
+apiVersion: v2
+name: karpenter-health-exporter
+description: A Prometheus exporter that says what is wrong with Karpenter, since when and why
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+keywords: [karpenter, prometheus, exporter, monitoring]

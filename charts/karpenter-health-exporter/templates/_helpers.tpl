@@ -1,0 +1,59 @@
+{{- define "exporter.name" -}}
+{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* A release whose name holds the chart's gives its own name alone. */}}
+{{- define "exporter.fullname" -}}
+{{- $name := include "exporter.name" . }}
+{{- $full := printf "%s-%s" .Release.Name $name }}
+{{- if .Values.fullnameOverride }}
+{{- $full = .Values.fullnameOverride }}
+{{- else if contains $name .Release.Name }}
+{{- $full = .Release.Name }}
+{{- end }}
+{{- $full | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "exporter.namespace" -}}
+{{ .Values.namespaceOverride | default .Release.Namespace }}
+{{- end }}
+
+{{- define "exporter.labels" -}}
+{{- $labels := dict
+  "app.kubernetes.io/name" (include "exporter.name" .)
+  "app.kubernetes.io/instance" .Release.Name
+  "app.kubernetes.io/version" .Chart.AppVersion
+  "app.kubernetes.io/managed-by" .Release.Service
+  "helm.sh/chart" (printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | trimSuffix "-")
+}}
+{{- merge $labels .Values.customLabels | toYaml }}
+{{- end }}
+
+{{/* The templates below take a dict of `root` and `component`, which is "exporter" or "probe". */}}
+
+{{- define "exporter.componentName" -}}
+{{- $name := include "exporter.fullname" .root }}
+{{- eq .component "probe" | ternary (printf "%s-probe" ($name | trunc 57 | trimSuffix "-")) $name }}
+{{- end }}
+
+{{- define "exporter.selector" -}}
+app.kubernetes.io/name: {{ include "exporter.name" .root | quote }}
+app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
+app.kubernetes.io/component: {{ .component }}
+{{- end }}
+
+{{/* Also takes `labels`, which override any but the selector's. */}}
+{{- define "exporter.componentLabels" -}}
+{{- $common := include "exporter.labels" .root | fromYaml }}
+{{- merge (include "exporter.selector" . | fromYaml) (.labels | default dict) $common | toYaml }}
+{{- end }}
+
+{{/* Also takes `name`, `namespace`, `labels` and `annotations`, each optional. */}}
+{{- define "exporter.metadata" -}}
+name: {{ .name | default (include "exporter.componentName" .) | quote }}
+namespace: {{ .namespace | default (include "exporter.namespace" .root) | quote }}
+labels: {{- include "exporter.componentLabels" . | nindent 2 }}
+{{- with .annotations }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}

@@ -30,6 +30,11 @@ podIdentityProbe:
   enabled: true
   url: http://169.254.170.23/v1/credentials
 
+# Karpenter's controller.
+controller:
+  namespace: ""  # else it is looked for in all
+  leaseName: karpenter-leader-election  # the only lease that the exporter may read
+
 # A cluster name turns AWS on, which needs an IAM role for the service account.
 aws:
   clusterName: ""

@@ -1,0 +1,27 @@
+{{- $sidecar := .Values.dashboards.sidecar }}
+{{- $operator := .Values.dashboards.operator }}
+{{- if or $sidecar.enabled $operator.enabled }}
+{{- range $path, $_ := .Files.Glob "dashboards/*.json" }}
+{{- $name := printf "%s-%s" (include "exporter.fullname" $) (base $path | trimSuffix ".json" | replace "_" "-") }}
+{{- $this := dict "root" $ "component" "dashboard" "name" $name "namespace" $.Values.dashboards.namespace }}
+{{- $found := dict "labels" (dict $sidecar.label (toString $sidecar.labelValue)) "annotations" $sidecar.annotations }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "exporter.metadata" ($sidecar.enabled | ternary (merge $found $this) $this) | nindent 2 }}
+data:
+  {{- /* The sidecar puts the files of all ConfigMaps in one folder, so the key must be unique too. */}}
+  {{ $name }}.json: {{ $.Files.Get $path | quote }}
+{{- if $operator.enabled }}
+---
+apiVersion: grafana.integreatly.org/v1beta1
+kind: GrafanaDashboard
+metadata: {{- include "exporter.metadata" $this | nindent 2 }}
+spec:
+  {{- pick $operator "instanceSelector" "allowCrossNamespaceImport" "folder" | toYaml | nindent 2 }}
+  configMapRef:
+    name: {{ $name }}
+    key: {{ $name }}.json
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,56 @@
+{{- if .Values.rbac.create }}
+{{- $this := dict "root" . "component" "exporter" "pod" .Values }}
+{{- $name := include "exporter.fullname" . | quote }}
+{{- $classes := dict
+  "karpenter.k8s.aws" (list "ec2nodeclasses" "awsnodetemplates")
+  "eks.amazonaws.com" (list "nodeclasses")
+  "karpenter.azure.com" (list "aksnodeclasses")
+-}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "exporter.componentLabels" $this | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods, events]
+    verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ quote .Values.controller.leaseName }}]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims, provisioners, machines]
+    verbs: [list, watch]
+  {{- range $group, $plurals := $classes }}
+  - apiGroups: [{{ $group }}]
+    resources: [{{ join ", " $plurals }}]
+    verbs: [list, watch]
+  {{- end }}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      {{- range $group, $plurals := $classes }}
+      {{- range $plurals }}
+      - {{ . }}.{{ $group }}
+      {{- end }}
+      {{- end }}
+    verbs: [get]
+  {{- with .Values.rbac.extraRules }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "exporter.componentLabels" $this | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "exporter.serviceAccountName" $this | quote }}
+    namespace: {{ include "exporter.namespace" . | quote }}
+{{- end }}

@@ -2,7 +2,8 @@
 {{- $operator := .Values.dashboards.operator }}
 {{- if or $sidecar.enabled $operator.enabled }}
 {{- range $path, $_ := .Files.Glob "dashboards/*.json" }}
-{{- $name := printf "%s-%s" (include "exporter.fullname" $) (base $path | trimSuffix ".json" | replace "_" "-") }}
+{{- $subject := base $path | trimSuffix ".json" | trimPrefix "karpenter-health-" }}
+{{- $name := printf "%s-%s" (include "exporter.fullname" $) $subject }}
 {{- $this := dict "root" $ "component" "dashboard" "name" $name "namespace" $.Values.dashboards.namespace }}
 {{- $found := dict "labels" (dict $sidecar.label (toString $sidecar.labelValue)) "annotations" $sidecar.annotations }}
 ---
@@ -11,7 +12,7 @@ kind: ConfigMap
 metadata: {{- include "exporter.metadata" ($sidecar.enabled | ternary (merge $found $this) $this) | nindent 2 }}
 data:
   {{- /* The sidecar puts the files of all ConfigMaps in one folder, so the key must be unique too. */}}
-  {{ $name }}.json: {{ $.Files.Get $path | quote }}
+  {{ $name }}.json: {{ $.Files.Get $path | mustFromJson | toRawJson | quote }}
 {{- if $operator.enabled }}
 ---
 apiVersion: grafana.integreatly.org/v1beta1

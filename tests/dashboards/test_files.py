@@ -1,0 +1,193 @@
+"""What can be told from the JSON alone."""
+
+import itertools
+import json
+import re
+
+import promql_parser as promql
+import pytest
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models import heatmap, stat, statetimeline, table, timeseries, units
+
+from exporter.signals.catalog import SIGNALS
+from exporter.signals.engine import all_metrics
+from exporter.signals.frame.metrics import Histogram
+from tests.dashboards.reading import ANNOTATIONS, BOARDS, PANELS, QUERIES, VARIABLES, label_values, nodes, parse
+from tools.dashboards import FOLDERS, files
+
+DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
+UNITS = {value for name, value in vars(units).items() if not name.startswith("_") and isinstance(value, str)}
+TARGET_LABELS = {"cluster", "job", "instance", "node"}
+DECLARED = {"process_cpu_seconds_total": set(), "process_resident_memory_bytes": set()} | {
+    metric.name + suffix: {*metric.labels, *extra}
+    for metric in all_metrics(SIGNALS)
+    for suffix, extra in [("_bucket", ["le"]) if isinstance(metric, Histogram) else ("", [])]
+}
+each_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=["dashboards", "chart"])
+def test_the_files_are_what_the_code_builds(folder):
+    found = {path.name: path.read_text(encoding="utf-8") for path in folder.iterdir()}
+    built = files()
+    stale = [name for name in found | built if found.get(name) != built.get(name)]
+    assert not stale, "run python -m tools.dashboards"
+
+
+@each_board
+def test_the_linters_rules_for_dashboards_and_variables(board):
+    assert board["editable"] is False
+    source, *others = board["templating"]["list"]
+    assert [source[key] for key in ("type", "name", "label", "query")] == [
+        *("datasource", "datasource", "Data source", "prometheus")
+    ]
+    assert [variable["name"] for variable in others] == ["cluster", "job", "instance", "nodepool"]
+    for variable in others:
+        assert (variable["type"], variable["datasource"], variable["refresh"]) == ("query", DATASOURCE, 2)
+        assert variable["multi"]
+        assert variable["includeAll"]
+        assert isinstance(parse(label_values(variable)[0]), promql.VectorSelector)
+    assert [(each["label"], each["allValue"]) for each in others[1:3]] == [("Job", ".+"), ("Instance", ".+")]
+
+
+def test_the_linters_rules_for_panels():
+    """The two rules for LogQL hold because every query goes to Prometheus."""
+    for name, panel in PANELS.items():
+        assert all(panel[key] for key in ("title", "description", "targets")), name
+        assert all(each["datasource"] == DATASOURCE for each in [panel, *panel["targets"]]), name
+        defaults = panel["fieldConfig"]["defaults"]
+        assert defaults["unit"] in UNITS if "unit" in defaults else defaults["mappings"], name
+
+
+def test_the_linters_rules_for_queries():
+    for query in QUERIES:
+        tree = parse(query.expr)
+        selectors = list(nodes(tree, promql.VectorSelector))
+        for selector in selectors:
+            matchers = {(each.name, each.value) for each in selector.matchers.matchers if each.op == promql.MatchOp.Re}
+            assert {("cluster", "$cluster"), ("job", "$job"), ("instance", "$instance")} <= matchers, query.name
+        rates = [call.args[0] for call in nodes(tree, promql.Call) if call.func.name in ("rate", "irate", "increase")]
+        assert len(rates) == query.expr.count("[$__rate_interval]"), query.name
+        counters = [each.name for each in selectors if each.name.endswith(("_total", "_bucket"))]
+        assert counters == [each.vector_selector.name for each in rates], query.name
+
+
+def labels_out(tree):
+    """The labels that an expression can give. Fails where it uses one that its input cannot have."""
+    match tree:
+        case promql.VectorSelector():
+            known = DECLARED[tree.name] | TARGET_LABELS
+            # Prometheus 3 rewrites the values of `le`, so no query may spell one.
+            assert {each.name for each in tree.matchers.matchers} <= known - {"le"}, str(tree)
+            return known
+        case promql.AggregateExpr():
+            kept = set(tree.modifier.labels) if tree.modifier else set()
+            assert kept <= labels_out(tree.expr), str(tree)
+            return kept
+        case promql.BinaryExpr():
+            left, right = labels_out(tree.lhs), labels_out(tree.rhs)
+            if tree.modifier and tree.modifier.matching:
+                assert set(tree.modifier.matching.labels) <= left & right, str(tree)
+            return left if str(tree.op) in ("and", "unless") else left | right
+        case promql.Call():
+            made = {tree.args[1].val} if tree.func.name == "label_replace" else set()
+            return made.union(*map(labels_out, tree.args))
+        case promql.MatrixSelector():
+            return labels_out(tree.vector_selector)
+        case promql.ParenExpr():
+            return labels_out(tree.expr)
+    assert isinstance(tree, promql.NumberLiteral | promql.StringLiteral)
+    return set()
+
+
+def placeholders(text):
+    return set(re.findall(r"{{(\w+)}}", text))
+
+
+def test_every_metric_and_label_is_declared():
+    for variable in VARIABLES[1:]:
+        selector, label = label_values(variable)
+        assert label in labels_out(parse(selector))
+    for each in ANNOTATIONS:
+        assert placeholders(each["titleFormat"] + each["textFormat"]) <= labels_out(parse(each["expr"]))
+    for name, panel in PANELS.items():
+        for target in panel["targets"]:
+            assert placeholders(target.get("legendFormat", "")) <= labels_out(parse(target["expr"])), name
+
+
+def test_tables_name_each_column_and_style_only_columns_that_they_have():
+    for name, panel in PANELS.items():
+        if panel["type"] == "table":
+            [target], [organize] = panel["targets"], panel["transformations"]
+            headings = organize["options"]["renameByName"]
+            assert labels_out(parse(target["expr"])) - {"cluster"} | {"Value"} == headings.keys(), name
+            styled = {each["matcher"]["options"] for each in panel["fieldConfig"]["overrides"]}
+            assert styled | {panel["options"]["sortBy"][0]["displayName"]} <= set(headings.values()), name
+
+
+def test_options_are_those_of_grafanas_schemas():
+    """A key that the schema does not have is lost on the way through its model."""
+    models = {"stat": stat, "table": table, "timeseries": timeseries, "heatmap": heatmap}
+    models["state-timeline"] = statetimeline
+
+    def kept(model, data):
+        return json.loads(json.dumps(model.from_json(data), cls=JSONEncoder))
+
+    for name, panel in PANELS.items():
+        model, config = models[panel["type"]], panel["fieldConfig"]
+        assert kept(model.Options, panel["options"]) == panel["options"], name
+        properties = [each for override in config["overrides"] for each in override["properties"]]
+        custom = {each["id"][7:]: each["value"] for each in properties if each["id"].startswith("custom.")}
+        if custom := config["defaults"].get("custom", {}) | custom:
+            assert custom.items() <= kept(model.FieldConfig, custom).items(), name
+
+
+@each_board
+def test_panels_fill_the_grid_and_do_not_overlap(board):
+    places = [panel["gridPos"] for panel in board["panels"]]
+    cells = [
+        cell
+        for at in places
+        for cell in itertools.product(range(at["x"], at["x"] + at["w"]), range(at["y"], at["y"] + at["h"]))
+    ]
+    assert sorted(cells) == list(itertools.product(range(24), range(max(at["y"] + at["h"] for at in places))))
+    assert len({panel["id"] for panel in board["panels"]}) == len(places)
+
+
+def test_the_overview_answers_on_its_first_screen():
+    for title in "Health", "Exporter", "What is wrong", "Health by pool":
+        at = PANELS[f"overview/{title}"]["gridPos"]
+        assert at["y"] + at["h"] <= 14
+
+
+def test_no_two_panels_of_a_dashboard_share_a_title():
+    assert len(PANELS) == sum(panel["type"] != "row" for board in BOARDS.values() for panel in board["panels"])
+
+
+@each_board
+def test_the_dashboards_link_to_each_other_and_keep_variables_and_time(board):
+    [link] = board["links"]
+    assert (link["type"], link["includeVars"], link["keepTime"]) == ("dashboards", True, True)
+    assert "placement" not in link
+    assert all(link["tags"] == other["tags"] for other in BOARDS.values())
+    assert (board["templating"]["list"], board["annotations"]["list"]) == (VARIABLES, ANNOTATIONS)
+
+
+def test_the_overviews_panels_lead_to_every_other_dashboard():
+    urls = re.findall(r'"url": "([^"]*)"', json.dumps(BOARDS))
+    uids = {re.fullmatch(r"/d/([\w-]+)\?\${__url_time_range}&.+", url)[1] for url in urls}
+    assert uids == {board["uid"] for board in BOARDS.values()} - {"karpenter-health-overview"}
+    for url in urls:
+        passed = {"".join(match) for match in re.findall(r"\${(\w+):queryparam}|var-(\w+)=", url)}
+        assert "${__all_variables}" in url or passed == {variable["name"] for variable in VARIABLES}
+
+
+def test_four_replacements_rename_the_cluster_label_and_nothing_else():
+    text = original = json.dumps(BOARDS, indent=2)
+    for pattern in "cluster=~", "(cluster", ", cluster)", "{{cluster}}":
+        text = text.replace(pattern, pattern.replace("cluster", "site"))
+    for before, after in zip(original.splitlines(), text.splitlines(), strict=True):
+        if re.match(r' *"(expr|query|definition|\w+Format)":', after):
+            assert not re.search(r"(?<!\$)\bcluster\b", after), after
+        else:
+            assert after == before

@@ -1,0 +1,293 @@
+"""Every query, on a real Prometheus that scrapes real exporters through health, blindness and incidents."""
+
+import time
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import promql_parser as promql
+import pytest
+
+from tests.conftest import CURRENT_RELEASE
+from tests.dashboards.reading import PANELS, QUERIES, VARIABLES, expand, label_values, nodes, shown, without_fallbacks
+from tests.lab.aws import FakeAws
+from tests.lab.exporter import Exporter
+from tests.lab.monitoring import Prometheus
+from tests.lab.objects import condition
+from tests.lab.proxy import Proxy
+from tests.lab.stage import DAY, HOUR, LiveStage
+from tests.lab.waiting import until
+from tests.scenarios import field, founding
+from tests.scenarios.catalog import prepared
+
+JOB, PROBE_JOB = "karpenter-health-exporter", "karpenter-health-exporter-probe"
+PATIENCE = 90
+STORIES = (
+    founding.ReplacementLoop,
+    founding.LatchedClass,
+    founding.EmptyNotReadyNode,
+    founding.MysteryDrift,
+    field.UnusableDiskKey,
+    field.StartupTaintStays,
+    field.RepairBlocked,
+    field.DrainHeld,
+    field.InstanceTooSmall,
+    field.SecurityGroupAddedAfterLaunch,
+    field.RolloutToBrokenAmi,
+    field.PdbHoldsDrift,
+    field.NodesExpireUnderBrokenClass,
+    field.PodsWaitOnLimit,
+    field.LeakedInstances,
+    founding.RemovedAgent,
+)
+TILES = [name for name, panel in PANELS.items() if panel["type"] == "stat"]
+# What each process does or is, which does add up over replicas.
+OWN_WORK = "credential_probe_", "source_lists", "aws_calls", "build_info"
+
+
+class View(NamedTuple):
+    """The dashboards on one Prometheus at one moment."""
+
+    prometheus: Prometheus
+    at: float
+
+    def rows(self, expression, **chosen):
+        result = self.prometheus.query(expand(expression, **chosen), self.at)
+        return [(each["metric"], float(each["value"][1])) for each in result]
+
+    def panel(self, name, **chosen):
+        return self.rows(PANELS[name]["targets"][0]["expr"], **chosen)
+
+    def texts(self, name, label="cluster", **chosen):
+        return {labels.get(label): shown(PANELS[name], value)[0] for labels, value in self.panel(name, **chosen)}
+
+    def green(self, **chosen):
+        """The panels that give good news: in that colour, or as None."""
+        return {
+            name
+            for name, panel in PANELS.items()
+            for labels, value in self.panel(name, **chosen)
+            if "None" in labels.values()
+            or (panel["type"] in ("stat", "state-timeline") and shown(panel, value)[1] == "green")
+        }
+
+
+class Moment(NamedTuple):
+    replicas: View  # no cluster label: two replicas and a probe pod
+    clusters: View  # the same two exporters, as the clusters east and west
+
+
+class Lab:
+    """The second exporter is the one that goes blind, and then silent. Until it comes back, it has AWS off."""
+
+    def __init__(self, cluster, stack):
+        self.enter = stack.enter_context
+        self.stage = stage = self.enter(LiveStage(cluster, aws=self.enter(FakeAws())))
+        self.stories = prepared(stage, *STORIES)
+        stage.controller(version="1.13.0")
+        stage.aws.add_image(founding.OLD_AMI, created_at=stage.ago(30 * DAY))
+        self.proxy = self.enter(Proxy(cluster))
+        probe_flags = [flag for flag in stage.flags if flag.startswith("--probe.")]
+        self.first, self.second = self.serve(cluster, stage.flags), self.serve(self.proxy, probe_flags)
+        probe = self.enter(Exporter(None, *probe_flags))
+        serving, probing = {"job": JOB}, {"job": PROBE_JOB, "node": "system-1"}
+        targets = {self.first.address: serving, self.second.address: serving, probe.address: probing}
+        places = zip(targets.items(), ("east", "west", "east"), strict=True)
+        by_cluster = {address: {**labels, "cluster": name} for (address, labels), name in places}
+        self.servers = [self.enter(Prometheus(each)) for each in (targets, by_cluster)]
+
+    def serve(self, api, flags, **options):
+        flags = *flags, "--metrics.max-series=3"
+        return self.enter(Exporter(api.kubeconfig(), *flags, env=self.stage.env, **options))
+
+    def moment(self, expression):
+        """The first at which the expression has a result on both servers, and a scrape more."""
+        until(lambda: all(server.query(expression) for server in self.servers), PATIENCE)
+        # A scrape is stamped with its start, so one in flight could still change the answers for this moment.
+        at = time.time()
+        until(lambda: all(server.query(f"min(timestamp(up)) > {at}") for server in self.servers), PATIENCE)
+        return Moment(*(View(server, at) for server in self.servers))
+
+    def play(self):
+        for story in self.stories:
+            story.play()
+        stage = self.stage
+        stage.plant(stage.node("by-hand", None, ready=False, since=stage.ago(HOUR)))
+        stage.plant(stage.node("claimless", "sticky", deleted=stage.ago(HOUR)))
+        undecided = [condition("ValidationSucceeded", None, stage.ago(0), "AwaitingReconciliation")]
+        stage.pool("newborn", nodeclass={"conditions": undecided}, conditions=undecided)
+        alarms = frozenset().union(*(story.alarms for story in self.stories))
+        for exporter in self.first, self.second:
+            exporter.until(lambda seen: alarms <= seen.alarms() and self.all_counted(seen), PATIENCE)
+        self.moment(f"min(timestamp(up)) > {time.time()}")
+
+    @staticmethod
+    def all_counted(seen):
+        return all(seen.value(name) for name in ("failed_launch_instances", "drift_difference_nodeclaims"))
+
+
+@pytest.fixture(scope="module")
+def moments(shared_cluster):
+    shared_cluster.reset()
+    shared_cluster.install_crds(CURRENT_RELEASE)
+    all_up = "count(min by (instance) (karpenter_health_source_up) == 1) == 2 and min(up) == 1"
+    with ExitStack() as stack:
+        lab = Lab(shared_cluster, stack)
+        found = {"absent": Moment(*(View(server, time.time() - HOUR) for server in lab.servers))}
+        found["healthy"] = lab.moment(f"{all_up} and count(rate(process_cpu_seconds_total[1m])) == 3")
+        lab.proxy.refuse("nodeclaims")
+        found["blind"] = lab.moment('karpenter_health_source_up{source="nodeclaims"} == 0')
+        lab.second.process.kill()
+        found["silent"] = lab.moment("up == 0")
+        lab.proxy.heal()
+        lab.second = lab.serve(lab.proxy, lab.stage.flags, port=int(lab.second.address.rpartition(":")[2]))
+        lab.moment(all_up)
+        lab.play()
+        found["troubled"] = lab.moment(all_up)
+        for exporter in lab.first, lab.second:  # what they said is stored
+            exporter.process.kill()
+        yield {**found, "first": lab.first.address}
+
+
+@pytest.mark.parametrize("store", Moment._fields)
+def test_after_the_incidents_every_query_has_data_of_its_own(moments, store):
+    view = getattr(moments["troubled"], store)
+    empty = []
+    for query in QUERIES:
+        whole = expand(query.expr)
+        own = without_fallbacks(whole)
+        assert "vector(" not in own, query.name
+        if not any(value == value for _, value in view.rows(own)):  # NaN is not data
+            empty.append(query.name)
+        if not query.instant:
+            assert view.prometheus.query_range(whole, view.at - 60, view.at, step=5), query.name
+    assert empty == []
+
+
+def test_every_selector_matches_something(moments):
+    """A misspelt label value in a later alternative would otherwise go unnoticed."""
+    view = moments["troubled"].clusters
+    trees = (promql.parse(expand(query.expr)) for query in QUERIES)
+    selectors = {str(each) for tree in trees for each in nodes(tree, promql.VectorSelector)}
+    assert [each for each in selectors if not view.rows(f"count(last_over_time({each}[1h]))")] == []
+
+
+def test_every_variable_offers_its_values(moments):
+    prometheus = moments["troubled"].clusters.prometheus
+    offered = {
+        label: prometheus.get(f"/api/v1/label/{label}/values", {"match[]": expand(selector)})["data"]
+        for selector, label in map(label_values, VARIABLES[1:])
+    }
+    assert (offered["cluster"], offered["job"], len(offered["instance"])) == (["east", "west"], [JOB, PROBE_JOB], 3)
+    assert offered["nodepool"] == sorted({story.pool for story in STORIES} | {"expiring-spot", "newborn"})
+
+
+@pytest.mark.parametrize("store", Moment._fields)
+def test_a_healthy_cluster_reads_as_healthy(moments, store):
+    view = getattr(moments["healthy"], store)
+    assert set(view.texts("overview/Health").values()) == {"Healthy"}
+    assert set(view.texts("overview/Health by pool", "nodepool").values()) == {"Healthy"}
+    assert view.texts("overview/Critical") == view.texts("overview/Warnings") == {None: "0"}
+    assert view.panel("overview/What is wrong") == [({"severity": "None"}, -1)]
+    assert set(TILES) <= view.green()
+    without_data = {name for name in PANELS if not view.panel(name)}
+    texts = {PANELS[name]["fieldConfig"]["defaults"]["noValue"] for name in without_data}
+    assert texts <= {"No boots seen in this range", "No limits seen"}
+
+
+def test_what_only_aws_can_tell_is_not_none_with_aws_off(moments):
+    view = moments["healthy"].clusters
+    assert view.panel("lifecycle/Leaked instances", cluster="east") == [({"instance_id": "None"}, -1)]
+    assert view.panel("lifecycle/Leaked instances") == [({"instance_id": "AWS is off", "cluster": "west"}, -1)]
+
+
+def test_a_blind_exporter_gives_no_good_news(moments):
+    view = moments["blind"].clusters
+    assert view.rows('karpenter_health_drifted_nodeclaims_oldest_seconds{cluster="west"}'), "it holds its last state"
+    # These two show what the exporter measures of itself, which stays true.
+    assert view.green(cluster="west") == {"classes/Sources", "classes/Credential probes"}
+    assert view.texts("classes/Sources", "source", cluster="west")["nodeclaims"] == "Down"
+    assert view.texts("overview/Exporter", cluster="west") == {None: "Blind"}
+
+
+def test_an_exporter_that_is_gone_gives_no_good_news(moments):
+    for view, word in (moments["silent"].clusters, "Blind"), (moments["absent"].clusters, "Absent"):
+        assert view.green(cluster="west") == set()
+        assert view.texts("overview/Exporter", cluster="west") == {None: word}
+        for name in set(TILES) - {"overview/Exporter"}:
+            assert list(view.texts(name, cluster="west").values()) == ["Unknown"], name
+        for name in (name for name, panel in PANELS.items() if panel["type"] == "table"):
+            assert [list(labels.values()) for labels, _ in view.panel(name, cluster="west")] == [["Unknown"]], name
+
+
+@pytest.mark.parametrize("fault", ["blind", "silent"])
+def test_a_healthy_cluster_does_not_cover_for_another(moments, fault):
+    view = moments[fault].clusters
+    assert view.texts("overview/Health") == {"east": "Healthy", "west": "Unknown"}
+    assert view.texts("overview/Critical") == {None: "Unknown"}
+    assert view.panel("lifecycle/Leaked instances") == [({"instance_id": "Unknown"}, -1)]
+    assert view.panel("overview/What is wrong") == [({"severity": "Unknown"}, -1)]
+    assert set(TILES) <= view.green(cluster="east")
+
+
+@pytest.mark.parametrize("fault", ["blind", "silent"])
+def test_one_replica_that_sees_is_enough(moments, fault):
+    assert set(TILES) <= moments[fault].replicas.green()
+
+
+def test_a_replica_that_is_blind_shows_among_the_sources(moments):
+    assert moments["blind"].replicas.texts("classes/Sources", "source")["nodeclaims"] == "Down on some replicas"
+
+
+def test_probe_pods_alone_do_not_make_a_cluster_healthy(moments):
+    view = moments["healthy"].replicas
+    assert view.green(job=PROBE_JOB) == {"classes/Credential probes"}
+    assert view.panel("lifecycle/Leaked instances", job=PROBE_JOB) == [({"instance_id": "Unknown"}, -1)]
+
+
+def test_two_replicas_show_what_one_does(moments):
+    view = moments["troubled"].replicas
+
+    def values(expression, **chosen):
+        return {frozenset(labels.items()): value for labels, value in view.rows(expression, **chosen)}
+
+    for query in QUERIES:
+        if not any(name in query.expr for name in OWN_WORK):
+            # Ages differ by the time between two scrapes, and rates by their extrapolation. Doubling is far beyond.
+            one = values(query.expr, instance=moments["first"])
+            lag = 10 if "_seconds{" in query.expr else 0
+            assert values(query.expr) == pytest.approx(one, rel=0.4, abs=lag), query.name
+
+
+def test_clusters_add_up_and_replicas_do_not(moments):
+    for view, copies in zip(moments["troubled"], (1, 2), strict=True):
+        assert view.panel("drift/Drifted", nodepool="default") == [({}, 6 * copies)]
+        assert [value for _, value in view.panel("drift/AMI drift", nodepool="default")] == [6] * copies
+
+
+def test_the_overview_says_where_the_trouble_is(moments):
+    view = moments["troubled"].replicas
+    assert view.texts("overview/Health") == {None: "Critical"}
+    assert view.texts("overview/Controller") == {None: "No leader"}
+    pools = view.texts("overview/Health by pool", "nodepool")
+    expected = {"batch": "Critical", "expiring": "Not Ready", "web": "Warning", "general": "Healthy"}
+    assert (expected | {"(no pool)": "Critical"}).items() <= pools.items()
+
+
+@pytest.mark.parametrize("chosen", ["web", "(web|general)"])
+def test_a_chosen_pool_hides_other_pools_but_not_the_clusters_findings(moments, chosen):
+    rows = moments["troubled"].replicas.panel("overview/What is wrong", nodepool=chosen)
+    found = {(labels.get("nodepool"), labels["kind"]) for labels, _ in rows}
+    assert {("web", "node_not_ready_empty"), (None, "credential_endpoint_down"), (None, "nodeclass_not_ready")} <= found
+    assert {pool for pool, _ in found} <= {"web", "general", None}
+
+
+def test_all_pools_include_the_nodes_outside_karpenter(moments):
+    rows = moments["troubled"].replicas.panel("overview/Nodes by pool")
+    assert ({"nodepool": "(no pool)"}, 2) in rows
+
+
+def test_a_failing_probe_pod_is_named_by_its_node(moments):
+    view = moments["troubled"].replicas
+    assert view.texts("classes/Credential probes", "job") == {JOB: "Fails", PROBE_JOB: "Fails"}
+    rows = view.panel("classes/Failing probes")
+    assert sorted(labels.get("node", "") for labels, _ in rows) == ["", "", "system-1"]

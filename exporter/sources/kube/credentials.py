@@ -1,6 +1,7 @@
 """The cluster's address and our identity, from a kubeconfig or from the pod's service account."""
 
 import asyncio
+import binascii
 import contextlib
 import json
 import math
@@ -13,11 +14,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import aiohttp
 import yaml
 from kubernetes.aio.client import Configuration
 from kubernetes.aio.config import ConfigException, load_incluster_config
 from kubernetes.aio.config.exec_provider import ExecProvider
 from kubernetes.aio.config.kube_config import ConfigNode, KubeConfigLoader
+from yarl import URL
 
 from exporter.errors import UserError
 
@@ -25,7 +28,7 @@ TOKEN_FILE_LIFE = 60  # the kubelet rotates a token long before it expires
 EXPIRY_MARGIN = 30
 MIN_REFRESH_GAP = 1  # a dozen watches are refused together, and need one new token between them
 PLUGIN_TIMEOUT = 25
-LOAD_ERRORS = (ConfigException, OSError, ValueError, TypeError, LookupError, AttributeError)
+LOAD_ERRORS = (ConfigException, OSError, ValueError, TypeError, LookupError, AttributeError, aiohttp.ClientError)
 
 
 class CredentialsError(Exception):
@@ -63,6 +66,8 @@ class Credentials:
         try:
             credentials = cls(_loader(paths, context) if paths else None)
             await credentials._read_files()
+        except binascii.Error:
+            raise UserError(f"{origin}: a certificate or key in it is not valid base64") from None
         except LOAD_ERRORS as error:
             raise UserError(f"{origin}: {error}") from None
         plugin = credentials._loader and credentials._loader.plugin
@@ -106,7 +111,7 @@ class Credentials:
 
     def _adopt(self, status: dict[str, str], tls: ssl.SSLContext) -> float:
         """Take a plugin's answer into use, and return how long it is good for."""
-        if "token" in status:
+        if status.get("token"):
             self._header = f"Bearer {status['token'].strip()}"
         elif "clientCertificateData" in status and "clientKeyData" in status:
             with tempfile.NamedTemporaryFile("w") as pair:  # the ssl module reads only files
@@ -162,16 +167,34 @@ def _loader(paths: list[Path], context: str | None) -> _Loader:
         document = _read_yaml(path)
         context = context or document.get("current-context")
         for section, entries in merged.items():
-            for entry in document.get(section) or ():
+            for entry in _entries(document, section):
                 entries.setdefault(entry["name"], ConfigNode(section, entry, str(path.absolute())))
     if context not in merged["contexts"]:
         wanted = f"has no context {context!r}" if context else "has no current context; pass --context"
         raise ValueError(f"{wanted} (it has: {', '.join(map(str, merged['contexts'])) or 'none'})")
-    cluster = merged["clusters"].get(merged["contexts"][context]["context"]["cluster"])
-    if cluster is None or not str(cluster["cluster"].safe_get("server")).startswith(("https://", "http://")):
+    names = merged["contexts"][context]["context"].value
+    cluster = merged["clusters"].get(names.get("cluster"))
+    server = URL(str(cluster and cluster["cluster"].safe_get("server")))
+    if server.scheme not in ("https", "http") or not server.host:
         raise ValueError(f"context {context!r} names no cluster with an http(s) server")
+    if server.password:  # the address is quoted in every error
+        raise ValueError(f"the server of context {context!r} has a password in its address; move it to the user")
+    if not names.get("user"):  # anonymous, which the client takes only as a user with nothing in it
+        names["user"] = "anonymous"
+        merged["users"] = {"anonymous": {"name": "anonymous", "user": {}}}
+    if names["user"] not in merged["users"]:
+        raise ValueError(f"context {context!r} names the user {names['user']!r}, which is not defined")
     config = {section: list(entries.values()) for section, entries in merged.items()}
     return _Loader(config, active_context=context, config_base_path=None)
+
+
+def _entries(document: dict[str, Any], section: str) -> list[dict[str, Any]]:
+    entries, field = document.get(section) or [], section.removesuffix("s")
+    if not isinstance(entries, list) or not all(
+        isinstance(entry, dict) and "name" in entry and isinstance(entry.get(field) or {}, dict) for entry in entries
+    ):
+        raise ValueError(f"{section} is not a list of entries with a name and a {field}")
+    return [{**entry, field: entry.get(field) or {}} for entry in entries]
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:

@@ -41,6 +41,7 @@ class CustomResources:
         self._link = store.health.link(Source.DISCOVERY)
         # Until discovery has answered, "no claims" is not known to be true.
         self._placeholders = [store.health.link(each) for each in (Source.CLAIMS, Source.POOLS, Source.CLASSES)]
+        self._retry_after = 0.0
         self._followed: dict[GroupKind, _Followed] = {}
         self._asked_for: set[GroupKind] = set()
         self._wake = asyncio.Event()
@@ -60,8 +61,8 @@ class CustomResources:
                 for followed in self._followed.values():
                     followed.task = followed.task or tasks.create_task(followed.watch.run())
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(self._connection.settings.discovery_interval):
-                        await (backoff.wait() if self._link.error else self._wake.wait())
+                    async with asyncio.timeout(max(self._connection.settings.discovery_interval, self._retry_after)):
+                        await (backoff.wait(self._retry_after) if self._link.error else self._wake.wait())
 
     async def read_once(self) -> None:
         read: set[GroupKind] = set()
@@ -85,15 +86,18 @@ class CustomResources:
         kinds: dict[str, set[str]] = defaultdict(set)
         for group, kind in wanted:
             kinds[group].add(kind)
-        errors = await asyncio.gather(*(self._discover_group(group, kinds[group]) for group in sorted(kinds)))
+        self._retry_after, groups = 0, sorted(kinds)
+        errors = await asyncio.gather(*(self._discover_group(group, kinds[group]) for group in groups))
         self._asked_for = wanted
         now = self._connection.clock()
         error = next(filter(None, errors), None)
         if error and error != self._link.error:
             log.warning("%s", error)
         for link in (self._link, *(each for each in self._placeholders if not each.loaded)):
-            if error:
-                link.fail(now, error)
+            # Trouble with a provider's group says nothing about claims and pools.
+            own = errors[groups.index(CORE_GROUP)] if link.status.source in (Source.CLAIMS, Source.POOLS) else error
+            if own:
+                link.fail(now, own)
             else:
                 link.succeed(now)
 
@@ -106,6 +110,7 @@ class CustomResources:
                 for each in await find_resources(client, group, kinds)
             }
         except ApiError as error:
+            self._retry_after = max(self._retry_after, error.retry_after)
             return f"cannot discover {group}: {error}"
         for kind in kinds:
             followed, served = self._followed.get((group, kind)), found.get(kind)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -100,16 +101,18 @@ class Watch:
         backoff = self._connection.backoff()
         listed = False
         while True:
-            verb, fresh = "list", not listed
+            verb, expiry_is_routine_at = "list", 0.0
             try:
                 if not listed:
                     await self._list()
+                    # A version that expires as soon as it is listed would make a hot loop.
+                    expiry_is_routine_at = time.monotonic() + SHORTEST_WATCH
                 verb, listed = "watch", True
                 await self._watch()
             except ApiError as error:
                 # After a lost connection or a 429 our version is still good.
                 listed = listed and error.code in (None, 429)
-                if error.code == 410 and not fresh:
+                if error.code == 410 and verb == "watch" and time.monotonic() >= expiry_is_routine_at:
                     log.debug("the watch of %s has expired; listing again", self.resource.name)
                     continue
                 self._fail(verb, error)
@@ -187,9 +190,14 @@ class Watch:
         }
         loop = asyncio.get_running_loop()
         started, first_version, lines = loop.time(), self._version, Lines()
+        recovery = None
         try:
             async with self._request(query, self._connection.settings.request_timeout) as chunks:
-                self._succeed()
+                if self.link.error:
+                    # A 200 ends no outage yet: its first event may say that our version has expired.
+                    recovery = loop.call_later(SHORTEST_WATCH, self._succeed)
+                else:
+                    self._succeed()
                 async for chunk in chunks:
                     self.link.status.tallies["bytes"] += len(chunk)
                     for line in lines.feed(chunk):
@@ -200,6 +208,9 @@ class Watch:
             return
         except FramingError as error:
             raise ApiError(200, str(error)) from None
+        finally:
+            if recovery:
+                recovery.cancel()
         if self._version == first_version and loop.time() - started < SHORTEST_WATCH:
             raise ApiError(200, "the server closed the watch at once")
 

@@ -1,0 +1,259 @@
+import asyncio
+import base64
+import contextlib
+import json
+import os
+import ssl
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import trustme
+import yaml
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+from kubernetes.aio.config import incluster_config
+
+from exporter.errors import UserError
+from exporter.sources.kube import credentials
+from exporter.sources.kube.client import ApiError, Client
+from exporter.sources.kube.settings import KubeSettings
+from tests.sources.kube.scripted import eventually, kubeconfig
+
+SECRET = "s3cret-token"
+AUTHORITY = trustme.CA()
+# Answers with the file `answer`, where {run} stands for the number of runs so far.
+PLUGIN = """#!/bin/sh
+cd "$(dirname "$0")"
+echo "$KUBERNETES_EXEC_INFO $PROFILE $*" >> runs
+sed "s/{run}/$(grep -c . runs)/" answer
+"""
+
+
+def encoded(blob):
+    return base64.b64encode(blob.bytes()).decode()
+
+
+class Server:
+    """Tells a client who it took it for."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.refused = set()
+        self.clients = contextlib.AsyncExitStack()
+
+    async def answer(self, request):
+        certificate = request.transport.get_extra_info("peercert")
+        who = certificate["subjectAltName"][0][1] if certificate else request.headers.get("Authorization", "nobody")
+        return web.Response(text=who, status=401 if who in self.refused else 200)
+
+    def kubeconfig(self, user):
+        trust = {"certificate-authority-data": encoded(AUTHORITY.cert_pem)}
+        return kubeconfig(self.folder / "config", self.url, user, **trust)
+
+    async def connect(self, user=None, **settings):
+        """A function that asks the server."""
+        client = await Client.connect(KubeSettings(user and self.kubeconfig(user), **settings))
+        self.clients.push_async_callback(client.aclose)
+
+        async def who():
+            return (await client.get("/")).decode()
+
+        return who
+
+    def plugin(self, script=PLUGIN, **status):
+        (self.folder / "answer").write_text(json.dumps({"status": status}))
+        (self.folder / "plugin").write_text(script)
+        (self.folder / "plugin").chmod(0o700)
+        options = {"command": "./plugin", "args": ["get-token"], "env": [{"name": "PROFILE", "value": "lab"}]}
+        return {"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1", **options}}
+
+
+@pytest.fixture
+async def server(tmp_path):
+    tls, server = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), Server(tmp_path)
+    AUTHORITY.issue_cert("127.0.0.1").configure_cert(tls)
+    AUTHORITY.configure_trust(tls)
+    tls.verify_mode = ssl.CERT_OPTIONAL
+    listener = RawTestServer(server.answer)
+    await listener.start_server(ssl=tls)
+    server.port, server.url = listener.port, f"https://127.0.0.1:{listener.port}"
+    async with server.clients:
+        yield server
+    await listener.close()
+
+
+@pytest.fixture
+def no_gap(monkeypatch):
+    monkeypatch.setattr(credentials, "MIN_REFRESH_GAP", 0)
+
+
+@pytest.fixture(params=["in a pod", "tokenFile"])
+def token_user(request, server, monkeypatch):
+    """The user, if any, whose token is in the file `token`."""
+    (server.folder / "token").write_text("first\n")
+    if request.param == "tokenFile":
+        return {"tokenFile": "token"}
+    AUTHORITY.cert_pem.write_to_path(server.folder / "ca.crt")
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(server.folder / "token"))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(server.folder / "ca.crt"))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(server.port))
+    return None
+
+
+async def test_a_token_file_is_read_again_in_time(server, token_user, no_gap, monkeypatch):
+    monkeypatch.setattr(credentials, "TOKEN_FILE_LIFE", 0)
+    who = await server.connect(token_user)
+    assert await who() == "Bearer first"
+    (server.folder / "token").write_bytes("\ufeffsecond\r\n".encode())
+    assert await who() == "Bearer second"
+
+
+async def test_a_token_file_is_read_again_after_a_401(server, token_user, no_gap):
+    who = await server.connect(token_user)
+    await who()
+    (server.folder / "token").write_text("second")
+    assert await who() == "Bearer first"
+    server.refused.add("Bearer first")
+    with pytest.raises(ApiError, match="HTTP 401"):
+        await who()
+    assert await who() == "Bearer second"
+
+
+@pytest.mark.parametrize("form", ["files", "data", "plugin"])
+async def test_a_client_certificate_is_presented(server, form):
+    issued = AUTHORITY.issue_cert("exporter.test")
+    certificate, key = issued.cert_chain_pems[0], issued.private_key_pem
+    certificate.write_to_path(server.folder / "cert.pem")
+    key.write_to_path(server.folder / "key.pem")
+    users = {
+        "files": {"client-certificate": "cert.pem", "client-key": "key.pem"},
+        "data": {"client-certificate-data": encoded(certificate), "client-key-data": encoded(key)},
+        "plugin": server.plugin(
+            token="", clientCertificateData=certificate.bytes().decode(), clientKeyData=key.bytes().decode()
+        ),
+    }
+    assert await (await server.connect(users[form]))() == "exporter.test"
+
+
+async def test_a_server_that_is_not_trusted_gets_no_token(server):
+    trust = {"certificate-authority-data": encoded(trustme.CA().cert_pem)}
+    path = kubeconfig(server.folder / "config", server.url, {"token": SECRET}, **trust)
+    async with contextlib.aclosing(await Client.connect(KubeSettings(path))) as client:
+        with pytest.raises(ApiError, match="certificate verify failed"):
+            await client.get("/")
+
+
+@pytest.mark.parametrize("expiry", [None, "2999-01-01T00:00:00Z"])
+async def test_a_plugin_runs_once_for_all_requests_until_its_token_is_refused(server, no_gap, expiry):
+    who = await server.connect(server.plugin(token="run-{run}", expirationTimestamp=expiry))
+    assert set(await asyncio.gather(*(who() for _ in range(12)))) == {"Bearer run-1"}
+    assert (server.folder / "runs").read_text().endswith('"spec": {"interactive": false}} lab get-token\n')
+    server.refused.add("Bearer run-1")
+    with pytest.raises(ApiError, match="HTTP 401"):
+        await who()
+    assert await who() == "Bearer run-2"
+
+
+async def test_a_plugin_runs_again_when_its_token_expires(server, no_gap):
+    who = await server.connect(server.plugin(token="run-{run}", expirationTimestamp="2020-01-01T00:00:00Z"))
+    assert [await who(), await who()] == ["Bearer run-1", "Bearer run-2"]
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("echo 'The SSO session\nhas expired' >&2; exit 255", "exited with 255: The SSO session has expired"),
+        (f"echo {SECRET}", "did not print an ExecCredential"),
+        ("""echo '{"status": {}}'""", "neither a token nor a certificate"),
+    ],
+)
+async def test_a_plugin_that_fails_is_explained_and_tried_again(server, no_gap, script, said):
+    who = await server.connect(server.plugin(f"#!/bin/sh\n{script}\n"))
+    with pytest.raises(ApiError, match=said) as failure:
+        await who()
+    assert SECRET not in str(failure.value)
+    server.plugin(token="mended")
+    assert await who() == "Bearer mended"
+
+
+async def test_a_plugin_that_hangs_is_ended(server, monkeypatch):
+    monkeypatch.setattr(credentials, "PLUGIN_TIMEOUT", 2)
+    who = await server.connect(server.plugin(f"#!/bin/sh\necho $$ > {server.folder}/pid\nexec sleep 600\n"))
+    with pytest.raises(ApiError, match="gave no answer in 2 s"):
+        await who()
+    await eventually(lambda: not psutil.pid_exists(int((server.folder / "pid").read_text())))
+
+
+async def test_kubeconfigs_merge_and_the_first_wins(server, monkeypatch):
+    base = Path(server.kubeconfig({"token": "second file"}))
+    first = server.folder / "elsewhere" / "config"
+    first.parent.mkdir()
+    (first.parent / "token").write_text("first file")
+    own = {
+        "current-context": "own",
+        "contexts": [
+            {"name": "own", "context": {"cluster": "lab", "user": "lab"}},
+            {"name": "anonymous", "context": {"cluster": "lab"}},
+        ],
+        "users": [{"name": "lab", "user": {"tokenFile": "token"}}],
+    }
+    first.write_text(yaml.safe_dump(own))
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, [first, "", server.folder / "absent", base])))
+    assert await (await server.connect())() == "Bearer first file"
+    assert await (await server.connect(context="anonymous"))() == "nobody"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+async def test_a_kubeconfig_may_come_from_windows(server, monkeypatch, encoding):
+    path = Path(server.kubeconfig({"token": SECRET}))
+    path.write_text(yaml.safe_dump(json.loads(path.read_text())), encoding, newline="\r\n")
+    monkeypatch.setenv("KUBECONFIG", str(path))
+    assert await (await server.connect())() == f"Bearer {SECRET}"
+
+
+GOOD = f"""
+current-context: lab
+contexts: [{{name: lab, context: {{cluster: lab, user: me}}}}]
+clusters: [{{name: lab, cluster: {{server: "https://127.0.0.1:1"}}}}]
+users: [{{name: me, user: {{token: {SECRET}}}}}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "said"),
+    [
+        (GOOD, "", "has no current context"),
+        (GOOD, SECRET, "not a kubeconfig"),
+        ("token: ", "token: @", "not valid YAML at line 5"),
+        ("current-context: lab", "current-context: typo", "has no context 'typo' (it has: lab)"),
+        ("cluster: lab", "cluster: typo", "names no cluster"),
+        ("https://", "", "names no cluster with an http(s) server"),
+        ("https://", f"https://me:{SECRET}@", "has a password in its address"),
+        ("user: me", "user: typo", "names the user 'typo', which is not defined"),
+        ("name: me, ", "", "users is not a list of entries with a name"),
+        (f"{{token: {SECRET}}}", SECRET, "users is not a list of entries with a name and a user"),
+        (f"token: {SECRET}", "tokenFile: absent", "absent"),
+        ("server:", "certificate-authority: absent.pem, server:", "absent.pem"),
+        ("server:", "certificate-authority-data: abc, server:", "not valid base64"),
+        ("server:", "certificate-authority-data: abcd, server:", "certificates for https://127.0.0.1:1 cannot be used"),
+        ("token:", "exec: {apiVersion: v1, command: absent-plugin}, token:", "plugin 'absent-plugin' is not installed"),
+        ("token:", f"exec: {{command: {sys.executable}}}, token:", "missing key 'apiVersion'"),
+    ],
+    ids=range(16),
+)
+async def test_a_bad_kubeconfig_gives_one_clear_line_and_no_secret(tmp_path, good, bad, said):
+    (tmp_path / "config").write_text(GOOD.replace(good, bad))
+    with pytest.raises(UserError) as failure:
+        await Client.connect(KubeSettings(str(tmp_path / "config")))
+    [line] = str(failure.value).splitlines()
+    assert said in line
+    assert SECRET not in line
+
+
+@pytest.mark.parametrize(("path", "said"), [(None, "no kubeconfig was found"), ("absent", "absent: no such file")])
+async def test_a_missing_kubeconfig_is_named(path, said):
+    with pytest.raises(UserError, match=said):
+        await Client.connect(KubeSettings(path))

@@ -12,6 +12,14 @@ import yaml
 from tests.lab.processes import Service, free_port
 from tests.lab.programs import find
 
+JOB, PROBE_JOB = "karpenter-health-exporter", "karpenter-health-exporter-probe"
+
+
+def target_labels(pod):
+    """What the chart's monitor attaches to an exporter's series, beside `instance`."""
+    release = {"namespace": "monitoring", "service": JOB, "endpoint": "http"}
+    return {"job": JOB, "pod": pod, "container": "exporter", **release}
+
 
 class _Server(Service):
     def _serve(self, program, config, *arguments):
@@ -54,7 +62,7 @@ class Prometheus(_Server):
                 "evaluation_interval": "1s",
                 "external_labels": external_labels or {},
             },
-            "scrape_configs": [{"job_name": "karpenter-health-exporter", "static_configs": groups}],
+            "scrape_configs": [{"job_name": JOB, "static_configs": groups}],
             "rule_files": [os.path.realpath(path) for path in rule_files],
             "alerting": {"alertmanagers": receivers},
         }

@@ -1,25 +1,26 @@
 """The report of `check`, for a person. Colour on a terminal, plain in a pipe."""
 
-from collections import Counter
 from typing import TextIO
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from exporter.outputs.document import Document, Finding, grouped
-from exporter.outputs.text import printable
-from exporter.signals.frame.findings import Severity, plural, some, span
+from exporter.outputs import phrases
+from exporter.outputs.document import Document, grouped
+from exporter.outputs.text import pastable, printable
+from exporter.signals.frame.findings import Severity, span
 
 COLOURS = {Severity.CRITICAL: "bold red", Severity.WARNING: "bold yellow", Severity.INFO: "blue"}
 CLOCKS = {"clock": "the present", "flag": "--now", "dump": "the newest time in the dump"}
 INDENT = "  "
-PIPE_WIDTH = 300
+VERDICT_COLOURS = {"unknown": "bold yellow", "healthy": "bold green"}
+UNBOUNDED = 1000  # columns: a narrow terminal wraps a row of the table, where rich would break up its names
 
 
 def print_report(document: Document, stream: TextIO) -> None:
     # Built whole and then written, so that an encoding that lacks a character loses only that character.
-    console = Console(file=stream, width=None if stream.isatty() else PIPE_WIDTH)
+    console = Console(file=stream, width=UNBOUNDED, height=1)
     with console.capture() as capture:
         _render(document, console)
     stream.write(capture.get().encode(console.encoding, "replace").decode(console.encoding))
@@ -37,7 +38,7 @@ def _render(document: Document, console: Console) -> None:
         first = group[0]
         cause = "" if first.cause == "unknown" else f" ({first.cause})"
         line((first.severity.upper(), COLOURS[first.severity]), " ", (f"{first.title}{cause}", "bold"))
-        line(INDENT, _subjects(group))
+        line(INDENT, phrases.subjects(group))
         if first.age_seconds is not None:
             oldest = f"Oldest: {first.subject.name}, since" if len(group) > 1 else "Since"
             line(INDENT, f"{oldest} {first.since} ({span(first.age_seconds)})")
@@ -45,46 +46,31 @@ def _render(document: Document, console: Console) -> None:
             line(INDENT, ("- ", "dim"), evidence)
         line(INDENT, ("Next: ", "bold"), first.advice)
         for command in first.commands:
-            line(INDENT * 2, (command, "cyan"))
+            line(INDENT * 2, (pastable(command), "cyan"))
         line()
     if document.nodepools:
         console.print(_pools(document))
         line()
-    for unseen in document.unseen:
-        line(("Not seen: ", "yellow"), f"{unseen.source} ({unseen.why}). Unknown: {unseen.lost}.")
-    line(_verdict(document, groups), f" Durations count to {document.now}, {CLOCKS[document.now_from]}.")
-
-
-def _subjects(group: list[Finding]) -> str:
-    first, pools = group[0], {finding.nodepool for finding in group} - {""}
-    where = f" in pool {some(pools)}" if pools and first.subject.name not in pools else ""
-    if len(group) == 1:
-        return f"{first.subject.kind} {first.subject.name}{where}"
-    return f"{plural(len(group), first.subject.kind)}{where}: {some(finding.subject.name for finding in group)}"
+    for why, sources in phrases.unseen_by_cause(document).items():
+        line(("Not seen: ", "yellow"), why)
+        for unseen in sources:
+            line(INDENT, ("- ", "dim"), f"{unseen.source}: {unseen.lost}")
+    colour = VERDICT_COLOURS.get(document.verdict) or COLOURS[groups[0][0].severity]
+    clock = f" Durations count to {document.now}, {CLOCKS[document.now_from]}."
+    line((phrases.verdict(document, groups), colour), clock)
 
 
 def _pools(document: Document) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
     for heading in "POOL", "CLASS", "WORST":
         table.add_column(heading, overflow="fold")
-    for heading in "READY", "BOOTING", "NOT READY", "TERMINATING", "LAUNCHING", "DRIFTED":
-        table.add_column(heading, justify="right", no_wrap=True)
+    for heading in phrases.POOL_COUNTS:
+        table.add_column(heading.upper(), justify="right", no_wrap=True)
     for pool in document.nodepools:
-        counts = [*(pool.nodes.values() if pool.nodes else [None] * 4), pool.launching, pool.drifted]
         table.add_row(
             Text(printable(pool.name)),
             Text(printable(pool.nodeclass or "-")),
             Text(pool.severity, COLOURS[pool.severity]) if pool.severity else "-",
-            *("?" if count is None else str(count) for count in counts),
+            *("?" if count is None else str(count) for count in phrases.pool_counts(pool)),
         )
     return table
-
-
-def _verdict(document: Document, groups: list[list[Finding]]) -> tuple[str, str]:
-    if document.verdict == "trouble":
-        counts = Counter(group[0].severity for group in groups)
-        summary = ", ".join(f"{count} {severity}" for severity, count in counts.items())
-        return f"Trouble: {summary}.", COLOURS[groups[0][0].severity]
-    if document.verdict == "unknown":
-        return "Could not tell: nothing is wrong in what was seen, but not all was seen.", "bold yellow"
-    return "Nothing is wrong in what was seen." if document.unseen else "Healthy.", "bold green"

@@ -10,3 +10,8 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066
 def printable(text: str) -> str:
     """One line that cannot move the cursor, change colours or reorder what stands around it."""
     return text if text.isprintable() else _CONTROLS.sub(" ", _SEQUENCES.sub("", text))
+
+
+def pastable(command: str) -> str:
+    """Like `printable`, but character by character: a whole sequence could take a closing quote with it."""
+    return _CONTROLS.sub("?", command)

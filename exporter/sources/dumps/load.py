@@ -32,6 +32,7 @@ DECODERS: dict[Source, Decode] = {
     Source.LEASE: decode_lease,
     Source.EVENTS: decode_event,
 }
+SYSTEM_NAMESPACE = "kube-system"
 SUBJECTS = {Source.NODES, Source.CLAIMS, Source.POOLS, Source.CLASSES, Source.CONTROLLER}
 
 
@@ -96,7 +97,7 @@ class Dump:
             metadata, at = outline.metadata, outline.newest_anywhere()
             role = self._role(metadata) if source is Source.PODS else None
             if source is Source.PODS and role is None:
-                self._has_agents_namespace |= metadata.namespace == (self._settings.agent_namespace or "kube-system")
+                self._has_agents_namespace |= metadata.namespace == (self._settings.agent_namespace or SYSTEM_NAMESPACE)
             if role:
                 self._keep(role, DECODERS[role](document.body), at)
             record = DECODERS[source](document.body)
@@ -158,9 +159,14 @@ def _fill_occupancy(store: Store, pods: list[Pod], now: float) -> None:
     by_node = defaultdict(list)
     for pod in pods:
         by_node[pod.node_name].append(pod)
+    # Pods of one namespace, with no system pod among them, were listed without --all-namespaces.
+    namespaces = {pod.namespace for pod in pods}
+    partial = len(namespaces) == 1 and SYSTEM_NAMESPACE not in namespaces
     for node in store.nodes:
-        store.occupancy[node.uid] = occupancy = Occupancy()
+        occupancy = Occupancy()
         occupancy.replace(by_node[node.name], set(), now)
+        if occupancy.workloads or not partial:
+            store.occupancy[node.uid] = occupancy
 
 
 def _source_of(document: Document) -> Source | None:

@@ -1,0 +1,42 @@
+"""What the terminal report and the status page say in the same words."""
+
+import re
+from collections import Counter, defaultdict
+
+from exporter.outputs.document import Document, Finding, Pool, Unseen
+from exporter.signals.frame.findings import plural, some
+from exporter.signals.not_ready import STATES
+
+POOL_COUNTS = (*(state.replace("_", " ") for state in STATES), "launching", "drifted")
+_ATTEMPT = re.compile(r"^cannot [^:]*: ")  # as in "cannot list nodes: "
+
+
+def verdict(document: Document, groups: list[list[Finding]]) -> str:
+    if document.verdict == "trouble":
+        counts = Counter(group[0].severity for group in groups)
+        return f"Trouble: {', '.join(f'{count} {severity}' for severity, count in counts.items())}."
+    if document.verdict == "unknown":
+        return "Could not tell: not everything could be read."
+    return "Nothing is wrong in what was seen." if document.unseen else "Healthy."
+
+
+def subjects(group: list[Finding]) -> str:
+    first, pools = group[0], {finding.nodepool for finding in group} - {""}
+    is_pool = first.subject.kind in ("NodePool", "Provisioner")
+    where = f" in {'pools' if len(pools) > 1 else 'pool'} {some(pools)}" if pools and not is_pool else ""
+    if len(group) == 1:
+        return f"{first.subject.kind} {first.subject.name}{where}"
+    return f"{plural(len(group), first.subject.kind)}{where}: {some(finding.subject.name for finding in group)}"
+
+
+def unseen_by_cause(document: Document) -> dict[str, list[Unseen]]:
+    """A server that is down is one fact, however many sources it takes with it."""
+    causes = defaultdict(list)
+    for unseen in document.unseen:
+        causes[_ATTEMPT.sub("", unseen.why)].append(unseen)
+    return {cause if len({each.why for each in group}) > 1 else group[0].why: group for cause, group in causes.items()}
+
+
+def pool_counts(pool: Pool) -> list[int | None]:
+    """In the order of `POOL_COUNTS`."""
+    return [*((pool.nodes or {}).get(state) for state in STATES), pool.launching, pool.drifted]

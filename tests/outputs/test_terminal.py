@@ -1,0 +1,57 @@
+import io
+
+from exporter.model.health import Source
+from exporter.outputs.terminal import print_report
+from tests.outputs.documents import document_of, played, with_every_text
+from tests.scenarios.founding import FOUNDING, EmptyNotReadyNode, MysteryDrift
+
+
+def report(document, encoding="utf-8"):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding)
+    print_report(document, stream)
+    return stream.buffer.getvalue().decode(encoding)
+
+
+def test_an_entry_gives_what_since_when_the_evidence_and_whole_commands(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    document = document_of(played(EmptyNotReadyNode))
+    finding, lines = document.findings[0], report(document).splitlines()
+    assert lines[: lines.index("")] == [
+        "WARNING Node is not Ready and empty (cni)",
+        f"  Node {EmptyNotReadyNode.name} in pool web",
+        "  Since 2026-06-01T09:08:00Z (2h52m)",
+        *(f"  - {each}" for each in finding.evidence),
+        f"  Next: {finding.advice}",
+        *(f"    {each}" for each in finding.commands),
+    ]
+    assert "web web warning 2 0 1 0 1 0" in [" ".join(line.split()) for line in lines]
+
+
+def test_the_worst_comes_first():
+    words = [line.partition(" ")[0] for line in report(document_of(played(*FOUNDING))).splitlines()]
+    severities = [word for word in words if word in ("CRITICAL", "WARNING", "INFO")]
+    assert list(dict.fromkeys(severities)) == ["CRITICAL", "WARNING", "INFO"]
+    assert severities == sorted(severities, key=severities.index)
+
+
+def test_sources_that_fail_for_one_reason_are_listed_under_it():
+    world = played()
+    world.disconnect(Source.NODES)
+    world.disconnect(Source.CLAIMS)
+    lines = report(document_of(world)).splitlines()
+    assert lines[:2] == ["Not seen: the connection broke", "  - nodes: node health"]
+    assert lines[2].startswith("  - nodeclaims: ")
+    assert lines[3].startswith("Could not tell")
+
+
+def test_no_field_can_carry_a_control_sequence_or_markup():
+    world = played(*FOUNDING)
+    world.disconnect(Source.EVENTS)
+    text = report(with_every_text(document_of(world), "[red]:smile:\x1b[2J\r\u202e"))
+    assert text.replace("\n", "").isprintable()
+    assert text.count("[red]") == text.count("[red]:smile:") > 50
+
+
+def test_an_encoding_without_arrows_loses_only_the_arrow():
+    document = document_of(played(MysteryDrift))
+    assert report(document, "ascii") == report(document).replace("→", "?") != report(document)

@@ -24,6 +24,10 @@ EMPTIED_BY_RESET = [
     ("coordination.k8s.io/v1", "Lease"),
     ("policy/v1", "PodDisruptionBudget"),
 ]
+# All that the exporter needs, for `Cluster.grant`.
+READER = dict.fromkeys(
+    ("nodes", "pods", "events", "leases", "nodeclaims", "nodepools", "ec2nodeclasses"), ("list", "watch")
+) | {"customresourcedefinitions": ("get",)}
 
 
 class Cluster(Client, Service):
@@ -100,6 +104,17 @@ class Cluster(Client, Service):
         accounts = f"/api/v1/namespaces/{namespace}/serviceaccounts"
         self.request("POST", accounts, {"metadata": {"name": name}}, tolerate=[409])
         return self.request("POST", f"{accounts}/{name}/token", {"spec": {}})["status"]["token"]
+
+    def grant(self, name, **verbs):
+        """Let the account `lab/<name>` have exactly these verbs on these resources, and return a token for it."""
+        rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": f"lab-{name}"}}
+        rules = [{"apiGroups": ["*"], "resources": [each], "verbs": list(verbs[each])} for each in verbs if verbs[each]]
+        binding = {
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": f"lab-{name}"},
+            "subjects": [{"kind": "ServiceAccount", "namespace": "lab", "name": name}],
+        }
+        self.apply({**rbac, "kind": "ClusterRole", "rules": rules}, {**rbac, "kind": "ClusterRoleBinding", **binding})
+        return self.service_account_token("lab", name)
 
     def plant(self, *objects):
         """Write objects straight into etcd, so that they keep their own uid, generation and times.

@@ -1,0 +1,101 @@
+"""Measure the exporter beside a peer, on a real API server. Needs Linux, and 16 GiB for the large size."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from exporter import __version__
+from tests.bench import tables
+from tests.bench.contenders import Informer
+from tests.bench.measures import Effort
+from tests.bench.run import PARTS, SIZES, Plan, run
+from tests.lab import guard
+from tests.lab.programs import MissingProgramError, find
+
+
+def main(arguments=None, sizes=SIZES):
+    options = _parser(sizes).parse_args(arguments)
+    setting = _setting(options.kube_state_metrics)  # finds the programs, which may take the network
+    guard.install()
+    began = time.monotonic()
+
+    def progress(text):
+        print(f"{time.monotonic() - began:5.0f} s  {text}", file=sys.stderr, flush=True)
+
+    chosen = {name: size for name, size in sizes.items() if name in options.sizes}
+    effort = Effort(options.starts, options.samples, options.churn_seconds)
+    results = run(Plan(chosen, options.parts, effort, options.kube_state_metrics), progress)
+    results["setting"] = setting | {
+        "Samples behind each p99": str(effort.samples),
+        "The run took": f"{(time.monotonic() - began) / 60:.1f} minutes",
+    }
+    print(tables.render(results))
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=2) + "\n")
+    if refusals := guard.take_refusals():
+        sys.exit("\n".join(["Tried to leave loopback:", *refusals]))
+
+
+def _parser(sizes):
+    parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
+    add, usual = parser.add_argument, Effort()
+    add(
+        "--kube-state-metrics",
+        type=_program,
+        default=os.environ.get("KUBE_STATE_METRICS") or None,
+        metavar="PATH",
+        help="the peer, else KUBE_STATE_METRICS; without one, a Python informer is the peer at the small size",
+    )
+    add("--sizes", nargs="+", choices=sizes, default=sizes, help="; ".join(f"{n}: {s}" for n, s in sizes.items()))
+    add("--parts", nargs="+", choices=PARTS, default=PARTS, help="check is run at medium, bad-day at the last size")
+    add("--starts", type=_positive, default=usual.starts, help="starts behind each median (%(default)s)")
+    add("--samples", type=_positive, default=usual.samples, help="samples behind each p99 (%(default)s)")
+    add("--churn-seconds", type=_positive, default=usual.churn_seconds, help="how long CPU is measured (%(default)s)")
+    add("--json", type=Path, metavar="PATH", help="write the figures here too")
+    return parser
+
+
+def _program(text):
+    if path := shutil.which(text):
+        return str(Path(path).resolve())
+    raise argparse.ArgumentTypeError(f"{text} is not a program")
+
+
+def _positive(text):
+    if text.isdecimal() and int(text):
+        return int(text)
+    raise argparse.ArgumentTypeError(f"{text} is not a whole number above zero")
+
+
+def _setting(peer):
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor, memory = model[1] if model else platform.machine(), psutil.virtual_memory().total / (1 << 30)
+    return {
+        "Hardware": f"{len(os.sched_getaffinity(0))} cores of {processor}, {memory:.0f} GiB, shared by all programs",
+        "Exporter": f"{__version__} on Python {platform.python_version()}",
+        "Peer": f"kube-state-metrics {_version(peer, 'version')}" if peer else Informer.name,
+        **{name: _version(find(name), "--version") for name in ("kube-apiserver", "etcd")},
+    }
+
+
+def _version(*command):
+    found = re.search(r"\d+\.\d+\.\d+", subprocess.run(command, capture_output=True, text=True).stdout)
+    return found[0] if found else "of unknown version"
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except MissingProgramError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

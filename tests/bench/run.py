@@ -1,0 +1,68 @@
+"""Which measures are taken at which size."""
+
+import contextlib
+import functools
+from typing import NamedTuple
+
+from tests.bench import bad_day, measures
+from tests.bench.contenders import Exporter, Informer, KubeStateMetrics
+from tests.bench.fleet import Fleet, Size
+
+# In the order of the run: a size that holds the one before it grows out of that.
+SIZES = {"small": Size(500, 30), "medium": Size(1000, 30), "wide": Size(5000, 3), "large": Size(5000, 30)}
+COMPARED = ("small", "large")
+PARTS = ("start", "bytes", "running", "check", "bad-day", "probe")
+
+
+class Plan(NamedTuple):
+    sizes: dict
+    parts: tuple = PARTS
+    effort: measures.Effort = measures.Effort()
+    kube_state_metrics: str | None = None
+
+    def contenders(self, size_name):
+        if self.kube_state_metrics and size_name in COMPARED:
+            return {"exporter": Exporter, "peer": functools.partial(KubeStateMetrics, self.kube_state_metrics)}
+        return {"exporter": Exporter, "peer": Informer} if size_name == "small" else {"exporter": Exporter}
+
+
+def run(plan, progress):
+    """The figures, as plain data."""
+    results, fleet = {"sizes": {}}, None
+    with contextlib.ExitStack() as stack:
+        for name, size in plan.sizes.items():
+            progress(f"Loading {size}")
+            if not (fleet and size.holds(fleet.size)):
+                stack.close()
+                fleet = stack.enter_context(Fleet())
+            fleet.grow(size, progress)
+            if not results["sizes"]:
+                with Exporter(fleet) as unmeasured:  # leaves the bytecode behind
+                    unmeasured.settle()
+                results["object_bytes"] = fleet.object_bytes()
+            results["sizes"][name] = _measure(plan, name, fleet, progress)
+        if "bad-day" in plan.parts:
+            results["bad_day"] = {"size": str(fleet.size), **bad_day.play(fleet, progress)}
+    if "probe" in plan.parts:
+        progress("The probe command")
+        results["probe"] = measures.probe(plan.effort)
+    return results
+
+
+def _measure(plan, name, fleet, progress):
+    makers = plan.contenders(name)
+    figures = {role: {} for role in makers}
+    for role, make in makers.items():
+        if "start" in plan.parts:
+            progress(f"Starts of the {role}")
+            figures[role] |= measures.starts(make, fleet, plan.effort)
+        if "bytes" in plan.parts and name in COMPARED:
+            progress(f"Bytes that the {role} reads")
+            figures[role] |= measures.bytes_at_start(make, fleet)
+    if "running" in plan.parts and name in COMPARED:
+        for role, own in zip(makers, measures.running(makers.values(), fleet, plan.effort, progress), strict=True):
+            figures[role] |= own
+    if "check" in plan.parts and name == "medium":
+        progress("AWS off, and check")
+        figures["without_aws"] = measures.without_aws(fleet, plan.effort)
+    return {"size": str(fleet.size), "nodes": fleet.size.nodes, **figures}

@@ -1,0 +1,25 @@
+import json
+
+from tests.bench.__main__ import main
+from tests.bench.fleet import Size
+from tests.bench.tables import COMPARISONS
+
+
+def test_a_toy_run_takes_every_measure_beside_the_baseline(tmp_path, capsys, monkeypatch):
+    monkeypatch.delenv("KUBE_STATE_METRICS", raising=False)
+    figures = tmp_path / "figures.json"
+    sizes = {"small": Size(30, 3), "medium": Size(40, 4)}
+
+    main(["--starts=1", "--samples=2", "--churn-seconds=1", f"--json={figures}"], sizes)
+
+    results, printed = json.loads(figures.read_text()), capsys.readouterr().out
+    small = results["sizes"]["small"]
+    for title, key, *_ in COMPARISONS:
+        assert key in small["exporter"].keys() & small["peer"].keys()
+        assert f"| {title} |" in printed
+    assert small["peer"]["series"] > 2 * sizes["small"].pods
+    assert small["exporter"]["read_mib"] > 0
+    assert results["bad_day"]["emptiness_seconds"] is not None
+    assert "| Counts | exact | exact | met |" in printed
+    assert "| `check`, 40 nodes, 160 pods |" in printed
+    assert "| Peak memory of `probe`" in printed

@@ -1,5 +1,7 @@
 """What an exporter says at one moment, for tests to ask questions of."""
 
+from collections import Counter
+
 from prometheus_client.parser import text_string_to_metric_families
 
 from exporter.signals.catalog import SIGNALS
@@ -29,6 +31,13 @@ class Seen:
         """The sum of the matching samples, or None if there is none."""
         values = [value for _, value in self.series(name, **labels)]
         return sum(values) if values else None
+
+    def by(self, label, name, /, **labels):
+        """The sums of the matching samples by one label, without the zeros."""
+        sums = Counter()
+        for own, value in self.series(name, **labels):
+            sums[own[label]] += value
+        return dict(+sums)
 
     def state(self):
         """The gauges that follow from the objects alone, and that any exporter must therefore agree on."""

@@ -66,8 +66,8 @@ class World(Stage):
         self._endpoint = None
         self._offline = set()
 
-    def start(self, order=tuple(STREAMS)):
-        """Start an exporter, or restart it."""
+    def start(self, first=None):
+        """Start an exporter, or restart it. The source `first` is listed before the others."""
         self.store = store = Store()
         self.engine = Engine(store, self.rules, SIGNALS)
         self.links = {source: store.health.link(source) for source in (*STREAMS, *(AWS_SOURCES if self.aws else ()))}
@@ -76,7 +76,7 @@ class World(Stage):
         store.served["karpenter.k8s.aws", "EC2NodeClass"] = self.links[Source.CLASSES]
         if self.has_claims:
             store.served["karpenter.sh", "NodeClaim"] = self.links[Source.CLAIMS]
-        for source in order:
+        for source in sorted(STREAMS, key=lambda source: source is not first):
             self.reconnect(source)
         self._poll()
         return self

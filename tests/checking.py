@@ -28,7 +28,7 @@ class Checked(NamedTuple):
 
 def check(*arguments, stdin=b""):
     stream = io.TextIOWrapper(io.BytesIO(stdin.encode() if isinstance(stdin, str) else stdin))
-    level = logging.root.level
+    levels = {logger: logger.level for logger in (logging.root, logging.getLogger("exporter"))}
     with (
         mock.patch.object(sys, "stdin", stream),
         mock.patch.object(logging.root, "handlers", []),
@@ -36,7 +36,9 @@ def check(*arguments, stdin=b""):
         contextlib.redirect_stderr(io.StringIO()) as err,
     ):
         code = main(["check", *map(str, arguments)])
-    logging.root.setLevel(level)
+    for logger, level in levels.items():  # or later tests would miss their warnings
+        logger.setLevel(level)
+    logging.captureWarnings(False)
     return Checked(code, out.getvalue(), err.getvalue())
 
 

@@ -130,7 +130,7 @@ alerts:
   plain: false  # only for `helm template --show-only`, to get a plain rule file
   jobSelector: 'job="karpenter-health-exporter"'
   probeJobSelector: 'job="karpenter-health-exporter-probe"'
-  clusterLabel: cluster
+  clusterLabel: cluster  # the dashboards follow it too
   runbookBaseUrl: ""
   extraLabels: {}
   extraAnnotations: {}

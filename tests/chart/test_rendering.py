@@ -96,6 +96,7 @@ def test_values_reach_the_exporters_settings():
         ({"webConfig": {"tls": True}}, "needs webConfig.secretName"),
         ({"serviceAccount": {"create": False}}, "set serviceAccount.name"),
         ({"probeDaemonSet": ON, "podIdentityProbe": {"enabled": False}}, "nothing to probe"),
+        ({"dashboards": {"sidecar": ON}, "alerts": {"clusterLabel": "k8s-cluster"}}, "clusterLabel"),
         ({"alerts": {"rules": {"KarpenterDriftStorm": {"severity": "page"}}}}, "severity"),
     ],
 )
@@ -171,6 +172,26 @@ def test_every_dashboard_is_delivered_whole_in_both_ways(everything):
     references = [each["spec"]["configMapRef"] for each in everything.all("GrafanaDashboard")]
     assert [json.loads(maps[each["name"]]["data"][each["key"]]) for each in references] == files != []
     assert {each["metadata"]["labels"]["grafana_dashboard"] for each in maps.values()} == {"1"}
+
+
+def texts(value, key=None):
+    """Every string in a JSON value, with its key."""
+    if isinstance(value, dict | list):
+        for inner, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts(item, inner)
+    elif isinstance(value, str):
+        yield key, value
+
+
+@pytest.mark.parametrize("label", ["site", "k8s_cluster", "cluster_name"])
+def test_the_dashboards_follow_the_cluster_label_in_their_queries_and_legends_alone(label):
+    maps = render(dashboards={"sidecar": ON}, alerts={"clusterLabel": label}).all("ConfigMap")
+    delivered = [json.loads(text) for each in maps for text in each["data"].values()]
+    files = [json.loads(path.read_text()) for path in sorted((CHART / "dashboards").glob("*.json"))]
+    assert delivered != files
+    for (key, before), (_, after) in zip(texts(files), texts(delivered), strict=True):
+        names_labels = key in ("expr", "query", "definition", "legendFormat", "titleFormat", "textFormat")
+        assert after == (re.sub(r"(?<!\$)\bcluster\b", label, before) if names_labels else before)
 
 
 def test_the_sidecar_does_not_also_take_the_operators_dashboards():

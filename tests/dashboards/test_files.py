@@ -180,14 +180,3 @@ def test_the_overviews_panels_lead_to_every_other_dashboard():
     for url in urls:
         passed = {"".join(match) for match in re.findall(r"\${(\w+):queryparam}|var-(\w+)=", url)}
         assert "${__all_variables}" in url or passed == {variable["name"] for variable in VARIABLES}
-
-
-def test_four_replacements_rename_the_cluster_label_and_nothing_else():
-    text = original = json.dumps(BOARDS, indent=2)
-    for pattern in "cluster=~", "(cluster", ", cluster)", "{{cluster}}":
-        text = text.replace(pattern, pattern.replace("cluster", "site"))
-    for before, after in zip(original.splitlines(), text.splitlines(), strict=True):
-        if re.match(r' *"(expr|query|definition|\w+Format)":', after):
-            assert not re.search(r"(?<!\$)\bcluster\b", after), after
-        else:
-            assert after == before

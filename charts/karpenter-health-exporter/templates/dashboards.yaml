@@ -6,13 +6,18 @@
 {{- $name := printf "%s-%s" (include "exporter.fullname" $) $subject }}
 {{- $this := dict "root" $ "component" "dashboard" "name" $name "namespace" $.Values.dashboards.namespace }}
 {{- $found := dict "labels" (dict $sidecar.label (toString $sidecar.labelValue)) "annotations" $sidecar.annotations }}
+{{- $json := $.Files.Get $path | mustFromJson | toRawJson }}
+{{- /* The queries spell the cluster label only in these forms. `tpl` would take Grafana's legends for Helm's. */}}
+{{- range list "cluster=~" "(cluster" ", cluster)" "{{cluster}}" }}
+{{- $json = replace . (replace "cluster" $.Values.alerts.clusterLabel .) $json }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "exporter.metadata" ($sidecar.enabled | ternary (merge $found $this) $this) | nindent 2 }}
 data:
   {{- /* The sidecar puts the files of all ConfigMaps in one folder, so the key must be unique too. */}}
-  {{ $name }}.json: {{ $.Files.Get $path | mustFromJson | toRawJson | quote }}
+  {{ $name }}.json: {{ quote $json }}
 {{- if $operator.enabled }}
 ---
 apiVersion: grafana.integreatly.org/v1beta1

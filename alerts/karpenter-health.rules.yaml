@@ -60,6 +60,12 @@ groups:
         and on (cluster) karpenter_health:watched:seconds < 120
       )
       unless on (cluster) last_over_time(ALERTS{alertstate="firing", severity="critical", alertname="KarpenterCredentialEndpointDown"}[5m])
+      or (
+        max by (cluster) (karpenter_health_findings{job="karpenter-health-exporter", kind="controller_no_leader"})
+        or max by (cluster) (ALERTS{alertname="KarpenterControllerNoLeader", alertstate="firing"})
+        and on (cluster) karpenter_health:watched:seconds < 120
+      )
+      and max by (cluster) (ALERTS{alertname="KarpenterControllerNoLeader", alertstate="firing"})
     for: 2m
     labels:
       severity: critical
@@ -136,7 +142,11 @@ groups:
             rate(karpenter_health_credential_probe_duration_seconds_bucket{job="karpenter-health-exporter"}[10m])
             or rate(karpenter_health_credential_probe_duration_seconds_bucket{job="karpenter-health-exporter-probe"}[10m])
           ) > 1
-          and on (cluster, instance, provider) karpenter_health:probe_required:info
+          and on (cluster, instance, provider) last_over_time(karpenter_health:probe_required:info[10m])
+          unless on (cluster, instance) (
+            time() - last_over_time(process_start_time_seconds{job="karpenter-health-exporter-probe"}[10m]) < 300 + 600
+            unless on (cluster, instance) last_over_time(karpenter_health_source_up{job="karpenter-health-exporter"}[10m])
+          )
         )
       )
       unless on (cluster) last_over_time(
@@ -209,8 +219,19 @@ groups:
         or max by (cluster, nodeclass, kind) (ALERTS{alertname="KarpenterNodeClassNotReady", alertstate="firing"})
         and on (cluster) karpenter_health:watched:seconds < 120
       )
-      unless on (cluster) ALERTS{alertstate="firing", severity="critical", alertname=~"Karpenter(CredentialEndpointDown|ControllerNoLeader)"}
+      unless on (cluster) last_over_time(ALERTS{alertstate="firing", severity="critical", alertname=~"Karpenter(CredentialEndpointDown|ControllerNoLeader)"}[5m])
       unless on (cluster, nodeclass, kind) ALERTS{alertstate="firing", severity="critical", alertname="KarpenterNodeClassLatched"}
+      or (
+        max by (cluster, nodeclass, kind) (
+          karpenter_health_nodeclass_not_ready_seconds{job="karpenter-health-exporter"} >= 300
+          or karpenter_health_nodeclass_terminating{job="karpenter-health-exporter"} == 1
+          and on (cluster) karpenter_health_findings{job="karpenter-health-exporter", kind="nodeclass_not_ready", cause="terminating", severity="critical"}
+        )
+        and on (cluster, nodeclass, kind) karpenter_health_nodeclass_nodepools{job="karpenter-health-exporter"} > 0
+        or max by (cluster, nodeclass, kind) (ALERTS{alertname="KarpenterNodeClassNotReady", alertstate="firing"})
+        and on (cluster) karpenter_health:watched:seconds < 120
+      )
+      and max by (cluster, nodeclass, kind) (ALERTS{alertname="KarpenterNodeClassNotReady", alertstate="firing"})
     for: 2m
     labels:
       severity: critical
@@ -244,7 +265,13 @@ groups:
         or max by (cluster, nodepool) (ALERTS{alertname="KarpenterNodePoolNotReady", alertstate="firing"})
         and on (cluster) karpenter_health:watched:seconds < 120
       )
-      unless on (cluster) ALERTS{alertstate="firing", severity="critical", alertname=~"Karpenter(CredentialEndpointDown|ControllerNoLeader)"}
+      unless on (cluster) last_over_time(ALERTS{alertstate="firing", severity="critical", alertname=~"Karpenter(CredentialEndpointDown|ControllerNoLeader)"}[5m])
+      or (
+        max by (cluster, nodepool) (karpenter_health_findings{job="karpenter-health-exporter", kind="nodepool_not_ready", severity="critical"})
+        or max by (cluster, nodepool) (ALERTS{alertname="KarpenterNodePoolNotReady", alertstate="firing"})
+        and on (cluster) karpenter_health:watched:seconds < 120
+      )
+      and max by (cluster, nodepool) (ALERTS{alertname="KarpenterNodePoolNotReady", alertstate="firing"})
     for: 2m
     labels:
       severity: critical
@@ -374,9 +401,15 @@ groups:
         0.5,
         sum by (cluster, nodepool, le) (
           increase(karpenter_health_node_time_to_ready_seconds_bucket{job="karpenter-health-exporter", nodepool!=""}[1h])
+          and last_over_time(karpenter_health_node_time_to_ready_seconds_bucket{job="karpenter-health-exporter"}[1h] offset 1h)
+          or max_over_time(karpenter_health_node_time_to_ready_seconds_bucket{job="karpenter-health-exporter", nodepool!=""}[1h])
         )
       ) > 300
-      and on (cluster, nodepool) increase(karpenter_health_node_time_to_ready_seconds_count{job="karpenter-health-exporter"}[1h]) >= 3
+      and on (cluster, nodepool) (
+        increase(karpenter_health_node_time_to_ready_seconds_count{job="karpenter-health-exporter"}[1h])
+        and last_over_time(karpenter_health_node_time_to_ready_seconds_count{job="karpenter-health-exporter"}[1h] offset 1h)
+        or max_over_time(karpenter_health_node_time_to_ready_seconds_count{job="karpenter-health-exporter"}[1h])
+      ) >= 3
     for: 10m
     labels:
       severity: warning
@@ -432,12 +465,25 @@ groups:
         and on (cluster) karpenter_health:watched:seconds < 2700
         unless on (cluster, nodepool) increase(karpenter_health_nodeclaim_outcomes_total{job="karpenter-health-exporter", outcome="initialized"}[5m]) > 0
       )
-      unless on (cluster) ALERTS{alertstate="firing", severity="critical", alertname=~"Karpenter(CredentialEndpointDown|ControllerNoLeader)"}
-      unless on (cluster, nodepool) ALERTS{alertstate="firing", severity="critical", alertname=~"KarpenterNode(ReplacementLoop|PoolNotReady)"}
+      unless on (cluster) last_over_time(ALERTS{alertstate="firing", severity="critical", alertname=~"Karpenter(CredentialEndpointDown|ControllerNoLeader)"}[5m])
+      unless on (cluster, nodepool) last_over_time(
+        ALERTS{alertstate="firing", severity="critical", alertname=~"KarpenterNode(ReplacementLoop|PoolNotReady)"}[5m]
+      )
       unless on (cluster, nodepool) (
         karpenter_health_nodepool_info{job="karpenter-health-exporter"}
-        and on (cluster, nodeclass, kind) ALERTS{alertstate="firing", severity="critical", alertname=~"KarpenterNodeClass(Latched|NotReady)"}
+        and on (cluster, nodeclass, kind) (
+          last_over_time(ALERTS{alertstate="firing", severity="critical", alertname=~"KarpenterNodeClass(Latched|NotReady)"}[5m])
+          or karpenter_health_nodeclass_ready{job="karpenter-health-exporter"} == 0 and changes(karpenter_health_nodeclass_ready{job="karpenter-health-exporter"}[8m]) == 1
+        )
       )
+      unless on (cluster, nodepool) ALERTS{alertstate="firing", severity="critical", alertname="KarpenterLaunchesFailing"}
+      or (
+        max by (cluster, nodepool) (karpenter_health_findings{job="karpenter-health-exporter", kind=~"rollout_failing|drift_storm|drift_loop", severity="critical"})
+        or max by (cluster, nodepool) (ALERTS{alertname="KarpenterRolloutFailing", alertstate="firing"})
+        and on (cluster) karpenter_health:watched:seconds < 2700
+        unless on (cluster, nodepool) increase(karpenter_health_nodeclaim_outcomes_total{job="karpenter-health-exporter", outcome="initialized"}[5m]) > 0
+      )
+      and max by (cluster, nodepool) (ALERTS{alertname="KarpenterRolloutFailing", alertstate="firing"})
     for: 2m
     labels:
       severity: critical
@@ -457,16 +503,34 @@ groups:
       (
         max by (cluster, nodepool) (karpenter_health_findings{job="karpenter-health-exporter", kind="launches_failing", severity="critical"})
         or max by (cluster, nodepool) (ALERTS{alertname="KarpenterLaunchesFailing", alertstate="firing"})
+        and on (cluster, nodepool)
+        karpenter_health_findings{job="karpenter-health-exporter", kind=~"rollout_failing|drift_storm|drift_loop", severity="critical"}
+        or max by (cluster, nodepool) (ALERTS{alertname="KarpenterLaunchesFailing", alertstate="firing"})
         and on (cluster) karpenter_health:watched:seconds < 2700
         unless on (cluster, nodepool) increase(karpenter_health_nodeclaim_outcomes_total{job="karpenter-health-exporter", outcome="initialized"}[5m]) > 0
       )
-      unless on (cluster) ALERTS{alertstate="firing", severity="critical", alertname=~"Karpenter(CredentialEndpointDown|ControllerNoLeader)"}
-      unless on (cluster, nodepool) ALERTS{alertstate="firing", severity="critical", alertname=~"KarpenterNode(ReplacementLoop|PoolNotReady)"}
+      unless on (cluster) last_over_time(ALERTS{alertstate="firing", severity="critical", alertname=~"Karpenter(CredentialEndpointDown|ControllerNoLeader)"}[5m])
+      unless on (cluster, nodepool) last_over_time(
+        ALERTS{alertstate="firing", severity="critical", alertname=~"KarpenterNode(ReplacementLoop|PoolNotReady)"}[5m]
+      )
       unless on (cluster, nodepool) (
         karpenter_health_nodepool_info{job="karpenter-health-exporter"}
-        and on (cluster, nodeclass, kind) ALERTS{alertstate="firing", severity="critical", alertname=~"KarpenterNodeClass(Latched|NotReady)"}
+        and on (cluster, nodeclass, kind) (
+          last_over_time(ALERTS{alertstate="firing", severity="critical", alertname=~"KarpenterNodeClass(Latched|NotReady)"}[5m])
+          or karpenter_health_nodeclass_ready{job="karpenter-health-exporter"} == 0 and changes(karpenter_health_nodeclass_ready{job="karpenter-health-exporter"}[8m]) == 1
+        )
       )
       unless on (cluster, nodepool) last_over_time(ALERTS{alertstate="firing", severity="critical", alertname="KarpenterRolloutFailing"}[1h])
+      or (
+        max by (cluster, nodepool) (karpenter_health_findings{job="karpenter-health-exporter", kind="launches_failing", severity="critical"})
+        or max by (cluster, nodepool) (ALERTS{alertname="KarpenterLaunchesFailing", alertstate="firing"})
+        and on (cluster, nodepool)
+        karpenter_health_findings{job="karpenter-health-exporter", kind=~"rollout_failing|drift_storm|drift_loop", severity="critical"}
+        or max by (cluster, nodepool) (ALERTS{alertname="KarpenterLaunchesFailing", alertstate="firing"})
+        and on (cluster) karpenter_health:watched:seconds < 2700
+        unless on (cluster, nodepool) increase(karpenter_health_nodeclaim_outcomes_total{job="karpenter-health-exporter", outcome="initialized"}[5m]) > 0
+      )
+      and max by (cluster, nodepool) (ALERTS{alertname="KarpenterLaunchesFailing", alertstate="firing"})
     for: 3m
     labels:
       severity: critical

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.alerts.cases import CASES, POOL, PROVIDER, drifted, nodeclass, probe, probes_taking
+from tests.alerts.cases import CASES, CLASS, POOL, PROVIDER, boots_taking, drifted, nodeclass, probe, probes_taking
 from tests.alerts.timeline import Timeline, alert, finding, sample
 from tests.lab.monitoring import PROBE_JOB
 from tools.alerts import plain_rules
@@ -73,6 +73,57 @@ def test_a_controller_has_time_to_start_once_its_credentials_are_back(timeline, 
     timeline.check()
 
 
+@pytest.mark.parametrize(
+    ("cause", "effect"),
+    [
+        ("CredentialEndpointDown", "NodeClassNotReady"),
+        ("ControllerNoLeader", "NodePoolNotReady"),
+        ("ControllerNoLeader", "LaunchesFailing"),
+        ("NodeClassNotReady", "LaunchesFailing"),
+        ("NodeReplacementLoop", "RolloutFailing"),
+    ],
+)
+def test_an_effect_has_five_minutes_to_follow_its_mended_cause(timeline, cause, effect):
+    class_of_pool = [sample("nodepool_info", **POOL, **CLASS)]
+    for cluster, effect_ends in ("a", 15), ("b", 99):
+        timeline.run(range(10), trouble(cause, effect), cluster=cluster)
+        timeline.run(range(10, min(effect_ends, 21)), trouble(effect) + class_of_pool, cluster=cluster)
+        timeline.run(range(effect_ends, 21), class_of_pool, cluster=cluster)
+    timeline.ever_fired(20, its_alert(cause), its_alert(cause, "b"), its_alert(effect, "b"))
+    timeline.check()
+
+
+def test_a_page_that_is_out_is_not_resolved_by_a_later_one(timeline):
+    for minutes, more in (range(10), []), (range(10, 15), trouble("ControllerNoLeader")), (range(15, 25), []):
+        timeline.run(minutes, trouble("NodeClassNotReady") + more)
+    timeline.run(range(25, 27), [])
+    timeline.fires_throughout(12, 14, its_alert("NodeClassNotReady"), its_alert("ControllerNoLeader"))
+    timeline.fires_throughout(15, 24, its_alert("NodeClassNotReady"))
+    timeline.fires(25)
+    timeline.check()
+
+
+def test_a_class_that_breaks_with_its_launches_pages_alone_unless_it_only_flaps(timeline):
+    def samples(minute, broken_for):
+        ready = [sample("nodeclass_ready", broken_for < 0, **CLASS), sample("nodepool_info", **POOL, **CLASS)]
+        unready = nodeclass(seconds=60 * broken_for) if broken_for >= 0 else []
+        return ready + unready + (trouble("LaunchesFailing") if minute >= 5 else [])
+
+    timeline.run(range(21), lambda minute: samples(minute, minute - 5))
+    timeline.run(range(21), lambda minute: samples(minute, minute % 4 - 1), cluster="b")
+    timeline.ever_fired(20, its_alert("NodeClassNotReady"), its_alert("LaunchesFailing", "b"))
+    timeline.check()
+
+
+def test_an_edit_that_drifts_a_pool_whose_launches_fail_sends_no_second_page(timeline):
+    timeline.run(range(10), trouble("LaunchesFailing"))
+    timeline.run(range(10, 25), [finding("rollout_failing", "critical", "web"), *trouble("LaunchesUnreliable")])
+    timeline.run(range(25, 31), [])
+    timeline.fires_throughout(3, 24, its_alert("LaunchesFailing"))
+    timeline.fires_throughout(25, 30)
+    timeline.check()
+
+
 def test_a_changing_reason_resets_nothing(timeline):
     timeline.run(
         range(11), lambda n: [*nodeclass(reason=f"R{n}"), finding("launches_failing", "critical", "db", str(n))]
@@ -96,6 +147,13 @@ def test_a_counter_whose_first_sample_is_not_zero_counts_in_full(timeline):
     timeline.run(range(11), [*counted, LOOP, STORM])
     timeline.run(range(11), counted, cluster="counted-long-ago")
     timeline.ever_fired(10, its_alert("NodeReplacementLoop"), its_alert("DriftStorm"))
+    timeline.check()
+
+
+def test_slow_boots_count_from_a_first_sample_that_is_not_zero_and_only_for_their_window(timeline):
+    timeline.run(range(71), boots_taking(400)(3))
+    timeline.fires_throughout(10, 59, its_alert("NodeSlowToReady"))
+    timeline.fires(61)
     timeline.check()
 
 
@@ -207,6 +265,19 @@ def test_probes_on_every_node_give_one_warning_where_pod_identity_is_in_use(tmp_
     timeline.check()
     [text] = timeline.descriptions(15, failing)
     assert [f"On {node}: refused." in text for node in ("n1", "n2", "n3")] == [True, True, False]
+
+
+def test_the_timeouts_of_new_nodes_are_not_slowness_but_a_node_that_stays_slow_is(timeline):
+    for cluster, slow_for in ("a", 99), ("growing", 4):
+        timeline.run(range(41), IN_USE, cluster=cluster)
+        for born in range(0, 41, 3):
+            for minute in range(born, 41):
+                slow = min(minute - born, slow_for)
+                both = zip(probes_taking(2)(slow), probes_taking(0.1)(minute - born - slow), strict=True)
+                samples = [(name, labels, a + b) for (name, labels, a), (*_, b) in both if "duration" in name]
+                timeline.scrape(minute, samples + probe(1, None), cluster, f"probe-{born}", born, job=PROBE_JOB)
+    timeline.ever_fired(40, its_alert("CredentialEndpointSlow"))
+    timeline.check()
 
 
 def test_the_timeouts_of_an_outage_are_not_also_slowness(timeline):

@@ -55,6 +55,7 @@
     On {{ or .Labels.node .Labels.instance }}: {{ .Labels.reason }}.{{ end }}
     Look at the agent on those nodes, and at any NetworkPolicy or proxy in between.
 
+# A DaemonSet's pod counts once its node's first five minutes, when the agent may not be up, have left the window.
 - alert: KarpenterCredentialEndpointSlow
   settings: {severity: warning, for: 15m, threshold: 1, window: 10m}
   by: [provider]
@@ -66,7 +67,11 @@
         rate(karpenter_health_credential_probe_duration_seconds_bucket{${job}}[${window}])
         or rate(karpenter_health_credential_probe_duration_seconds_bucket{${probeJob}}[${window}])
       ) > ${threshold}
-      and on (${cluster}, instance, provider) karpenter_health:probe_required:info
+      and on (${cluster}, instance, provider) last_over_time(karpenter_health:probe_required:info[${window}])
+      unless on (${cluster}, instance) (
+        time() - last_over_time(process_start_time_seconds{${probeJob}}[${window}]) < 300 + ${windowSeconds}
+        unless on (${cluster}, instance) last_over_time(karpenter_health_source_up{${job}}[${window}])
+      )
     )
   # The timeouts of an outage stay in the window after it ends.
   heldBack:

@@ -26,7 +26,7 @@
     )
     and on (${cluster}, nodeclass, kind) karpenter_health_nodeclass_nodepools{${job}} > 0
   heldBack:
-    - on (${cluster}) ALERTS{${paging}, ${controllerDown}}
+    - on (${cluster}) last_over_time(ALERTS{${paging}, ${controllerDown}}[5m])
     - on (${cluster}, nodeclass, kind) ALERTS{${paging}, alertname="KarpenterNodeClassLatched"}
   summary: A NodeClass that pools use is not ready.
   description: >-
@@ -58,7 +58,7 @@
   finding: kind="nodepool_not_ready", severity="critical"
   expr: ${finding}
   heldBack:
-    - on (${cluster}) ALERTS{${paging}, ${controllerDown}}
+    - on (${cluster}) last_over_time(ALERTS{${paging}, ${controllerDown}}[5m])
   summary: A pool that has nodes cannot launch more.
   description: >-
     Pool {{ $labels.nodepool }} is not ready, or its class does not exist.${causes}

@@ -78,6 +78,7 @@
     {{ or .Labels.nodeclaim .Labels.node }}: {{ .Value | humanizeDuration }}, at {{ .Labels.stage }}.{{ end }}
     Look for do-not-disrupt pods, a PodDisruptionBudget that allows nothing, or a volume that stays attached.
 
+# A series younger than the window counts in full: `increase` would leave out the boots in its first sample.
 - alert: KarpenterNodeSlowToReady
   settings: {severity: warning, for: 10m, threshold: 300, window: 1h}
   by: [nodepool]
@@ -87,9 +88,15 @@
       0.5,
       sum by (${cluster}, nodepool, le) (
         increase(karpenter_health_node_time_to_ready_seconds_bucket{${job}, nodepool!=""}[${window}])
+        and last_over_time(karpenter_health_node_time_to_ready_seconds_bucket{${job}}[${window}] offset ${window})
+        or max_over_time(karpenter_health_node_time_to_ready_seconds_bucket{${job}, nodepool!=""}[${window}])
       )
     ) > ${threshold}
-    and on (${cluster}, nodepool) increase(karpenter_health_node_time_to_ready_seconds_count{${job}}[${window}]) >= 3
+    and on (${cluster}, nodepool) (
+      increase(karpenter_health_node_time_to_ready_seconds_count{${job}}[${window}])
+      and last_over_time(karpenter_health_node_time_to_ready_seconds_count{${job}}[${window}] offset ${window})
+      or max_over_time(karpenter_health_node_time_to_ready_seconds_count{${job}}[${window}])
+    ) >= 3
   summary: A pool's new nodes take long to become Ready.
   description: >-
     The median new node of pool {{ $labels.nodepool }} takes about {{ $value | humanizeDuration }} to become Ready.

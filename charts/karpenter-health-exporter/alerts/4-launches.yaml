@@ -4,14 +4,23 @@
   finding: kind=~"rollout_failing|drift_storm|drift_loop", severity="critical"
   expr: ${finding}
   endedBy: &launched increase(karpenter_health_nodeclaim_outcomes_total{${job}, outcome="initialized"}[5m]) > 0
+  # Failed launches are remembered after their cause is mended, until the next launch has had time to succeed.
   heldBack:
-    - &controller on (${cluster}) ALERTS{${paging}, ${controllerDown}}
-    - &pool on (${cluster}, nodepool) ALERTS{${paging}, alertname=~"KarpenterNode(ReplacementLoop|PoolNotReady)"}
+    - &controller on (${cluster}) last_over_time(ALERTS{${paging}, ${controllerDown}}[5m])
+    - &pool |-
+      on (${cluster}, nodepool) last_over_time(
+        ALERTS{${paging}, alertname=~"KarpenterNode(ReplacementLoop|PoolNotReady)"}[5m]
+      )
+    # A class that has just turned unready pages soon. One that flaps may never, so it holds back nothing.
     - &class |-
       on (${cluster}, nodepool) (
         karpenter_health_nodepool_info{${job}}
-        and on (${cluster}, nodeclass, kind) ALERTS{${paging}, alertname=~"KarpenterNodeClass(Latched|NotReady)"}
+        and on (${cluster}, nodeclass, kind) (
+          last_over_time(ALERTS{${paging}, alertname=~"KarpenterNodeClass(Latched|NotReady)"}[5m])
+          or karpenter_health_nodeclass_ready{${job}} == 0 and changes(karpenter_health_nodeclass_ready{${job}}[8m]) == 1
+        )
       )
+    - on (${cluster}, nodepool) ALERTS{${paging}, alertname="KarpenterLaunchesFailing"}
   summary: A pool's nodes have drifted and their replacements fail.
   description: >-
     Nodes of pool {{ $labels.nodepool }} have drifted, and launches fail too.${causes}
@@ -21,11 +30,16 @@
     Launches: {{ .Labels.cause }}.{{ end }}
     Go back to the AMI or spec that the running nodes have, or pause drift with a zero budget.
 
+# An edit that is meant to mend the launches drifts the pool, and the finding becomes a rollout's. It stays this page.
 - alert: KarpenterLaunchesFailing
   settings: {severity: critical, for: 3m, window: 45m}
   by: [nodepool]
   finding: kind="launches_failing", severity="critical"
-  expr: ${finding}
+  expr: |-
+    ${finding}
+    or ${firing}
+    and on (${cluster}, nodepool)
+    karpenter_health_findings{${job}, kind=~"rollout_failing|drift_storm|drift_loop", severity="critical"}
   endedBy: *launched
   heldBack:
     - *controller

@@ -41,7 +41,9 @@
   {{- $labels := prepend ($source.by | default list) $values.clusterLabel -}}
   {{- $by := join ", " $labels -}}
   {{- $findings := printf "karpenter_health_findings{%s, %s}" $values.jobSelector (toString $source.finding) -}}
-  {{- $words := dict "finding" (printf "max by (%s) (%s)" $by $findings) "causes" "" -}}
+  {{- $firing := printf "max by (%s) (ALERTS{alertname=%q, alertstate=\"firing\"})" $by $source.alert -}}
+  {{- $words := dict "finding" (printf "max by (%s) (%s)" $by $findings) "causes" "" "firing" $firing -}}
+  {{- $_ := set $words "windowSeconds" (include "exporter.seconds" $settings.window) -}}
   {{- $_ := merge $words (pick $settings "threshold" "window") -}}
   {{- with $source.finding -}}
     {{- $query := printf "group by (cause) (last_over_time(karpenter_health_findings{%%s, %s}[%s]))" . $settings.window -}}
@@ -50,15 +52,18 @@
 
   {{- $expr := $source.expr -}}
   {{- if ne (toString $source.carried) "false" -}}
-    {{- $expr = printf "%s\nor max by (%s) (ALERTS{alertname=%q, alertstate=\"firing\"})" $expr $by $source.alert -}}
-    {{- $seconds := include "exporter.seconds" $settings.window -}}
-    {{- $expr = printf "%s\nand on (${cluster}) karpenter_health:watched:seconds < %s" $expr $seconds -}}
+    {{- $expr = print $expr "\nor ${firing}\nand on (${cluster}) karpenter_health:watched:seconds < ${windowSeconds}" -}}
     {{- with $source.endedBy -}}
       {{- $expr = printf "%s\nunless on (%s) %s" $expr $by . -}}
     {{- end -}}
   {{- end -}}
   {{- with $source.heldBack -}}
-    {{- $expr = printf "(%s\n)\nunless %s" (nindent 2 $expr) (join "\nunless " .) -}}
+    {{- $own := printf "(%s\n)" (nindent 2 $expr) -}}
+    {{- $expr = printf "%s\nunless %s" $own (join "\nunless " .) -}}
+    {{- /* Holding back a page that is already out would report it resolved, and send it again later. */ -}}
+    {{- if eq $settings.severity "critical" -}}
+      {{- $expr = printf "%s\nor %s\nand ${firing}" $expr $own -}}
+    {{- end -}}
   {{- end -}}
 
   {{- /* Matchers for a description's queries. %q keeps a label's value a value. */ -}}

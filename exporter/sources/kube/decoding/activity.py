@@ -4,6 +4,7 @@ from datetime import datetime
 
 from exporter.model.records import Event, Lease
 from exporter.sources.kube.decoding.common import (
+    Int32,
     Json,
     Metadata,
     Wire,
@@ -57,7 +58,7 @@ class WireEvent(Wire, frozen=True):
 
 class LeaseSpec(Wire, frozen=True):
     holder_identity: str | None = None
-    lease_duration_seconds: int = 15
+    lease_duration_seconds: Int32 = 15
     renew_time: datetime | None = None
 
 

@@ -32,7 +32,8 @@ class Reference(Wire, frozen=True):
         """Before v1 only the name was required."""
         default_kind = "AWSNodeTemplate" if owner_kind in ("Machine", "Provisioner") else "EC2NodeClass"
         default_group = "karpenter.azure.com" if self.kind == "AKSNodeClass" else AWS_GROUP
-        group = self.group or self.api_version.partition("/")[0] or default_group
+        named = self.api_version.partition("/")[0]  # Karpenter did not check it, so it may be only a version
+        group = self.group or (named if "." in named else default_group)
         return ClassRef(shared(group), shared(self.kind or default_kind), shared(self.name))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TypedDict, TypeVar
+from typing import Annotated, TypedDict, TypeVar
 
 import msgspec
 
@@ -13,6 +13,7 @@ from exporter.model.store import stand_in_uid
 T = TypeVar("T")
 Json = bytes | bytearray | msgspec.Raw
 Decode = Callable[[Json], Record | None]  # None: well formed, and of no interest
+Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]  # JSON's integers can be too large for a float
 
 MALFORMED = (msgspec.MsgspecError, ValueError, ArithmeticError, RecursionError)
 MAX_MESSAGE = 4096

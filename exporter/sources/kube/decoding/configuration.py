@@ -1,6 +1,8 @@
 """Pools (NodePool, Provisioner) and any provider's classes."""
 
+import contextlib
 import hashlib
+import math
 import re
 from datetime import datetime
 from typing import Any
@@ -25,6 +27,7 @@ from exporter.sources.kube.decoding.kinds import AWS_GROUP
 
 NESTED_FIELDS = ("template", "template.metadata", "template.spec")
 MAX_LIMITS = 16
+BUDGET_SIZE = re.compile(r"[0-9]{1,18}%?")
 
 
 class ManagedFields(Wire, frozen=True):
@@ -51,10 +54,19 @@ class Resolved(Wire, frozen=True):
 
 class Status(Wire, frozen=True):
     conditions: tuple[WireCondition, ...] | None = None
-    resources: dict[str, str | float] | None = None
+    resources: Any = None
+
+
+class Resolutions(Wire, frozen=True):
+    """What an AWS class's selectors came to."""
+
     amis: tuple[Resolved, ...] | None = None
     subnets: tuple[Resolved, ...] | None = None
     security_groups: tuple[Resolved, ...] | None = None
+
+
+class WireResolutions(Wire, frozen=True):
+    status: Resolutions | None = None
 
 
 class WireConfiguration(Wire, frozen=True):
@@ -82,6 +94,11 @@ class WireBudget(Wire, frozen=True):
     reasons: tuple[str, ...] | None = None
     schedule: str | None = None
     duration: str | None = None
+
+    def record(self) -> Budget:
+        """The CRD allows any number of digits. Karpenter finds too many invalid, as the signals do an empty size."""
+        size = BUDGET_SIZE.fullmatch(str(self.nodes))
+        return Budget(size[0] if size else "", self.reasons, self.schedule, self.duration)
 
 
 class Disruption(Wire, frozen=True):
@@ -114,6 +131,7 @@ class Shared(Identity):
 
 
 _parse = parser(WireConfiguration)
+_parse_resolutions = parser(WireResolutions)
 
 
 def decode_pool(body: Json) -> Pool:
@@ -122,32 +140,42 @@ def decode_pool(body: Json) -> Pool:
     node_spec = spec.template.spec if spec.template else spec
     reference = node_spec.node_class_ref or node_spec.provider_ref
     budgets = (spec.disruption and spec.disruption.budgets) or ()
+    usage = msgspec.convert((wire.status and wire.status.resources) or {}, dict[str, str | float])
     return Pool(
         **_shared_fields(wire),
         class_ref=reference.record(wire.kind) if reference else None,
         reports_conditions=wire.api_version == "karpenter.sh/v1",
         requirements=_requirements(node_spec.requirements),
-        budgets=tuple(Budget(str(each.nodes), each.reasons, each.schedule, each.duration) for each in budgets),
-        limits=_limits(spec, (wire.status and wire.status.resources) or {}),
+        budgets=tuple(each.record() for each in budgets),
+        limits=_limits(spec, usage),
     )
 
 
 def decode_class(body: Json, schema_has_conditions: bool | None = None) -> NodeClass:
     """Where the CRD's schema is not known, a class that is resolved and has no conditions never will."""
     wire = _parse(body)
-    status = wire.status or Status()
     group = wire.api_version.partition("/")[0] or AWS_GROUP
+    status = _resolutions(body, group)
     if schema_has_conditions is None:
         schema_has_conditions = not (status.amis or status.subnets or status.security_groups)
     return NodeClass(
         **_shared_fields(wire),
         group=group,
-        reports_conditions=schema_has_conditions or bool(status.conditions),
+        reports_conditions=schema_has_conditions or bool(wire.status and wire.status.conditions),
         follows_latest_ami=_follows_latest_ami(wire.spec or {}) if group == AWS_GROUP else None,
         amis=tuple(Ami(ami.id, ami.name, _requirements(ami.requirements)) for ami in status.amis or ()),
         subnets=frozenset(subnet.id for subnet in status.subnets or ()),
         security_groups=frozenset(each.id for each in status.security_groups or ()),
     )
+
+
+def _resolutions(body: Json, group: str) -> Resolutions:
+    try:
+        return _parse_resolutions(body).status or Resolutions()
+    except msgspec.ValidationError:
+        if group == AWS_GROUP:
+            raise
+        return Resolutions()  # another provider may give these names other shapes
 
 
 def _shared_fields(wire: WireConfiguration) -> Shared:
@@ -181,17 +209,24 @@ def _limits(spec: PoolSpec, usage: dict[str, str | float]) -> tuple[tuple[str, f
     limits = spec.limits or {}
     nested = limits.get("resources")  # a Provisioner's
     pairs = sorted((nested if isinstance(nested, dict) else limits).items())[:MAX_LIMITS]
-    return tuple(
-        (name, float(parse_quantity(str(limit))), float(parse_quantity(str(usage.get(name, 0)))))
-        for name, limit in pairs
-    )
+    amounts = ((name, _quantity(limit), _quantity(usage.get(name, 0))) for name, limit in pairs)
+    return tuple((name, limit, used) for name, limit, used in amounts if limit is not None and used is not None)
+
+
+def _quantity(value: object) -> float | None:
+    """The CRDs' pattern lets through text that is no number, which is no reason to lose the pool."""
+    with contextlib.suppress(ValueError, ArithmeticError):
+        if math.isfinite(number := float(parse_quantity(str(value)))):
+            return number
+    return None
 
 
 def _follows_latest_ami(raw_spec: dict[str, Any]) -> bool:
     """Whether a new AMI can be picked up with no edit. Only an id, a full name or a versioned alias pins."""
     spec = msgspec.convert(raw_spec, AwsClassSpec, strict=False)
-    if spec.ami_selector:
-        return not {"aws-ids", "aws::ids"} & spec.ami_selector.keys()
+    if selector := spec.ami_selector:
+        ids = selector.get("aws::ids") or selector.get("aws-ids", "")
+        return not _pins(AmiTerm(id=ids, name=selector.get("aws::name", "")))
     return not spec.ami_selector_terms or not all(map(_pins, spec.ami_selector_terms))
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from exporter.model.records import AgentPod, Condition, ControllerPod, Exit, Pod
 from exporter.sources.kube.decoding.common import (
+    Int32,
     Json,
     Metadata,
     Wire,
@@ -67,7 +68,7 @@ class ControllerSpec(Spec, frozen=True):
 
 
 class Terminated(Wire, frozen=True):
-    exit_code: int = 0
+    exit_code: Int32 = 0
     reason: str = ""
     started_at: datetime | None = None
     finished_at: datetime | None = None
@@ -82,7 +83,7 @@ class ContainerState(Wire, frozen=True):
 
 class ContainerStatus(Wire, frozen=True):
     name: str = ""
-    restart_count: int = 0
+    restart_count: Int32 = 0
     state: ContainerState = ContainerState()
     last_state: ContainerState = ContainerState()
 

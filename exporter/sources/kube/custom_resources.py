@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +23,7 @@ from exporter.sources.kube.watch import Connection, Watch
 log = logging.getLogger(__name__)
 
 GroupKind = tuple[str, str]
+CRD_GROUP = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")
 
 
 @dataclass
@@ -32,6 +34,10 @@ class _Followed:
     feed: Feed
     watch: Watch
     task: asyncio.Task[NoReturn] | None = None
+
+    def stop(self) -> None:
+        if self.task:
+            self.task.cancel()
 
 
 class CustomResources:
@@ -72,17 +78,19 @@ class CustomResources:
             read |= self._followed.keys()
 
     def _wanted(self) -> set[GroupKind]:
-        referred = {(ref.group, ref.kind) for pool in self._store.pools if (ref := pool.class_ref)}
+        referred = set(filter(None, map(_class_kind, self._store.pools)))
         core = {(CORE_GROUP, kind) for kind in CLAIM_KINDS + POOL_KINDS}
-        return core | KNOWN_CLASSES | referred | self._followed.keys()
+        return core | KNOWN_CLASSES | referred
 
     def _notice_new_provider(self, change: Change) -> None:
-        ref = change.new.class_ref if isinstance(change.new, Pool) else None
-        if ref and (ref.group, ref.kind) not in self._asked_for:
+        kind = _class_kind(change.new) if isinstance(change.new, Pool) else None
+        if kind and kind not in self._asked_for:
             self._wake.set()
 
     async def _discover(self) -> None:
         wanted = self._wanted()
+        for key in self._followed.keys() - wanted:
+            self._unfollow(*key, why="no pool refers to it")
         kinds: dict[str, set[str]] = defaultdict(set)
         for group, kind in wanted:
             kinds[group].add(kind)
@@ -116,12 +124,10 @@ class CustomResources:
             followed, served = self._followed.get((group, kind)), found.get(kind)
             if (followed and followed.served) == served:
                 continue
-            if followed and followed.task:
-                followed.task.cancel()
             if served:
                 self._follow(served, followed)
             else:
-                self._unfollow(group, kind)
+                self._unfollow(group, kind, why="it is no longer served")
         return None
 
     def _follow(self, served: Served, before: _Followed | None) -> None:
@@ -135,14 +141,23 @@ class CustomResources:
         else:
             source, feed = Source.CLASSES, Feed(store, store.classes)
             decode = partial(decode_class, schema_has_conditions=served.has_conditions)
+        if before:
+            before.stop()
         link: Link = before.watch.link if before else store.health.link(source)
         feed = before.feed if before else feed
         watch = Watch(self._connection, resource, decode, feed, link)
         self._followed[resource.group, resource.kind] = _Followed(served, feed, watch)
         store.served[resource.group, resource.kind] = link
 
-    def _unfollow(self, group: str, kind: str) -> None:
+    def _unfollow(self, group: str, kind: str, why: str) -> None:
         followed = self._followed.pop((group, kind))
-        log.info("%s is no longer served", followed.watch.resource.name)
+        followed.stop()
+        log.info("stopped reading %s: %s", followed.watch.resource.name, why)
         followed.feed.replace((), set(), self._connection.clock())
         self._store.served.pop((group, kind)).close()
+
+
+def _class_kind(pool: Pool) -> GroupKind | None:
+    """None where the reference can be to no provider's class: one mistyped pool must not break discovery."""
+    ref = pool.class_ref
+    return (ref.group, ref.kind) if ref and ref.group != CORE_GROUP and CRD_GROUP.fullmatch(ref.group) else None

@@ -3,7 +3,7 @@
 import contextlib
 import signal
 import time
-from collections import Counter
+from collections import defaultdict
 
 from tests.lab.exporter import Exporter
 from tests.lab.proxy import Proxy
@@ -12,6 +12,7 @@ from tests.lab.stage import MINUTE, LiveStage
 POOL = "web"
 HOLD = 3
 BACKOFF = 0.3  # as in the lab's QUICK flags
+BURST = 10
 # A gauge that depends on each source, and is not zero.
 WITNESSES = {
     "nodes": ("nodes", {"state": "ready"}),
@@ -81,7 +82,7 @@ class Rig(contextlib.ExitStack):
 
     def goes_blind(self, fault, *sources):
         """Cause a fault. The sources say so, and their gauges are held and then withheld, but never change."""
-        began, asked = time.monotonic(), len(self.proxy.requests)
+        began = time.monotonic()
         fault()
         withheld = {}
 
@@ -94,12 +95,9 @@ class Rig(contextlib.ExitStack):
         self.exporter.until(all_withheld, timeout=90)
         assert withheld == dict.fromkeys(sources, (None, True, True))
         assert self.exporter.get("/readyz")[0] == 200
-        attempts = Counter((each.path, each.is_watch, *selectors(each)) for each in self.proxy.requests[asked:])
-        # aiohttp repeats a request once if the connection drops before an answer.
-        assert max(attempts.values(), default=0) <= 2 * ((time.monotonic() - began) / BACKOFF + 2)
 
     def recovers(self, counted=UPHEAVAL):
-        """Every source comes back, the state is what a new exporter finds, and each event was counted once."""
+        """Every source is back, the state is what a new exporter finds, each event counted once, no loop ran hot."""
         self.exporter.until(lambda seen: not down(seen), timeout=90)
         with self._fresh() as fresh:
 
@@ -114,6 +112,7 @@ class Rig(contextlib.ExitStack):
 
             seen = self.exporter.until(agrees)
         assert seen.value("source_malformed_objects_total") == 0
+        assert hot_loops(self.proxy.requests) == set()
         return seen
 
     def lists(self, source):
@@ -122,6 +121,16 @@ class Rig(contextlib.ExitStack):
 
 def selectors(request):
     return request.query.get("labelSelector"), request.query.get("fieldSelector")
+
+
+def hot_loops(requests):
+    """The requests that were ever repeated faster than the backoff allows."""
+    times = defaultdict(list)
+    for each in list(requests):
+        times[each.path, each.is_watch, *selectors(each)].append(each.at)
+    # aiohttp repeats a request once if the connection drops before an answer, and a few retries need no pause.
+    least = (BURST / 2 - 2) * BACKOFF
+    return {key for key, at in times.items() if any(b - a < least for a, b in zip(at, at[BURST:], strict=False))}
 
 
 def differences(ours, theirs, slack):

@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -31,9 +32,12 @@ def test_a_fault_in_aws_blinds_only_its_own_source(rig, aws, fault):
     flags = f"--aws.cluster-name={aws.cluster}", "--aws.interval=300ms", "--aws.timeout=3s"
     exporter = rig.start(*flags, env=aws.environment)
     rig.before = exporter.until(lambda seen: seen.value("leaked_instances") == 1)
+    began, called = time.monotonic(), aws.count("ec2:DescribeInstances")
     rig.goes_blind(lambda: aws.fail("ec2:DescribeInstances", fault), "ec2")
     rig.upheaval()
     exporter.until(lambda seen: down(seen) == {"ec2"} and seen.counted() == UPHEAVAL)
+    polls = (time.monotonic() - began) / 0.3 + 2
+    assert 0 < aws.count("ec2:DescribeInstances") - called <= 2 * polls  # a poll may try twice
     aws.heal()
     assert rig.recovers().value("leaked_instances") == 1
     assert SECRET not in exporter.process.output()
@@ -60,6 +64,7 @@ def test_a_credential_endpoint_that_drips_redirects_or_never_ends_is_only_a_fail
         Behaviour.ENDLESS: "unexpected_response",
     }
     with Agent() as agent:
+        began = time.monotonic()
         exporter = rig.start(f"--probe.pod-identity-url={agent.url}", "--probe.interval=200ms", "--probe.timeout=1s")
         for behaviour, reason in faults.items():
             exporter.until(lambda seen: seen.value("credential_probe_success") == 1)
@@ -70,6 +75,7 @@ def test_a_credential_endpoint_that_drips_redirects_or_never_ends_is_only_a_fail
         rig.upheaval()
         rig.recovers()
         assert {each.path for each in agent.requests} == {"/v1/credentials"}
+        assert len(agent.requests) <= (time.monotonic() - began) / 0.2 + 1
 
 
 def test_slow_and_many_scrapers_hold_up_nothing(rig):

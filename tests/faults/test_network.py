@@ -25,6 +25,14 @@ def test_a_silent_connection_is_replaced(rig):
     assert rig.lists("nodes") == 1
 
 
+def test_silence_that_a_new_connection_does_not_end_is_an_outage(rig):
+    rig.start("--kube.idle-timeout=2s", "--kube.request-timeout=2s")
+    rig.goes_blind(rig.proxy.stall, *CLUSTER)
+    rig.upheaval()
+    rig.proxy.heal()
+    rig.recovers()
+
+
 def test_an_event_that_is_cut_in_half_is_read_again(rig):
     exporter = rig.start()
     rig.proxy.cut_mid_line()
@@ -82,7 +90,8 @@ def test_sigterm_during_the_first_list_is_a_clean_stop(rig):
 
 def test_sigterm_while_a_credential_plugin_hangs_is_a_clean_stop(rig, tmp_path):
     started = tmp_path / "started"
-    plugin = {"apiVersion": "v1", "command": "sh", "args": ["-c", f"touch {started}; sleep 20; true"]}
+    child_that_holds_the_pipes = f"(touch {started}; while echo; do sleep 1; done); true"
+    plugin = {"apiVersion": "v1", "command": "sh", "args": ["-c", child_that_holds_the_pipes]}
     with Exporter(kubeconfig(tmp_path / "config", rig.proxy.url, {"exec": plugin}), ready=False) as exporter:
         until(started.exists)
         stops_cleanly(exporter)

@@ -49,7 +49,7 @@ class Proxy(Service):
         self.requests = []
         self._cluster = cluster
         self._open = {}
-        self._refused, self._held, self._throttled = set(), set(), {}
+        self._refused, self._held, self._stalled, self._throttled = set(), set(), set(), {}
 
     def kubeconfig(self, token=None):
         return self._cluster.kubeconfig(token, server=self.url)
@@ -72,6 +72,10 @@ class Proxy(Service):
     def silence(self, only=""):
         """Keep the open watches open but pass nothing more, not even their end. New ones work."""
         self._mark_watches(only, "silent")
+
+    def stall(self, only=""):
+        """Pass nothing more for open or new requests, as a path that loses every packet."""
+        self._on_loop(lambda: self._stalled.add(only))
 
     def cut_mid_line(self, only=""):
         """Drop each open watch halfway through its next event."""
@@ -141,7 +145,7 @@ class Proxy(Service):
         await self._session.close()
 
     async def _heal(self):
-        for faults in self._refused, self._held, self._throttled:
+        for faults in self._refused, self._held, self._stalled, self._throttled:
             faults.clear()
         for exchange in self._open.values():
             exchange.silent = exchange.cut_mid_line = False
@@ -175,7 +179,8 @@ class Proxy(Service):
 
     async def _forward(self, request, record, exchange):
         def blocked():
-            return exchange.silent if record.is_watch else any(only in exchange.target for only in self._held)
+            faults = self._stalled if record.is_watch else self._stalled | self._held
+            return exchange.silent or any(only in exchange.target for only in faults)
 
         url = URL(self._cluster.url + request.raw_path, encoded=True)
         options = {"headers": _forwarded(request.headers), "data": await request.read() or None}

@@ -2,7 +2,6 @@
 
 import asyncio
 import binascii
-import contextlib
 import json
 import math
 import os
@@ -126,25 +125,38 @@ class Credentials:
         return max(remaining - EXPIRY_MARGIN, remaining / 2)
 
 
+class _PluginOutput(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self.written = {1: bytearray(), 2: bytearray()}
+        self.ended = asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self.written[fd] += data
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.ended.set()
+
+
 async def _run_plugin(plugin: Any) -> dict[str, str]:
     request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": False}}
-    process = await asyncio.create_subprocess_exec(
+    # Only a transport can close the pipes, which a plugin's own children hold open after it is killed.
+    process, pipes = await asyncio.get_running_loop().subprocess_exec(
+        _PluginOutput,
         *map(str, plugin.args),
         env={**plugin.env, "KUBERNETES_EXEC_INFO": json.dumps(request)},
         stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
     )
     try:
-        output, errors = await asyncio.wait_for(process.communicate(), PLUGIN_TIMEOUT)
+        await asyncio.wait_for(pipes.ended.wait(), PLUGIN_TIMEOUT)
     except TimeoutError:
         raise ValueError(f"{plugin.args[0]} gave no answer in {PLUGIN_TIMEOUT} s") from None
     finally:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-    if process.returncode:
+        process.close()
+        await pipes.ended.wait()
+    output, errors = pipes.written.values()
+    if code := process.get_returncode():
         complaint = " ".join(errors.decode(errors="replace").split())[-300:]
-        raise ValueError(f"{plugin.args[0]} exited with {process.returncode}: {complaint}")
+        raise ValueError(f"{plugin.args[0]} exited with {code}: {complaint}")
     try:
         return dict(json.loads(output)["status"])
     except (ValueError, LookupError, TypeError):

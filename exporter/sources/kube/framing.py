@@ -1,6 +1,7 @@
 """Cuts a response into objects as it arrives, so that memory does not follow the size of the response."""
 
 import re
+from typing import Annotated
 
 import msgspec
 
@@ -16,7 +17,7 @@ class FramingError(ValueError):
 
 
 class ListMetadata(msgspec.Struct, rename={"version": "resourceVersion", "next_page": "continue"}):
-    version: str
+    version: Annotated[str, msgspec.Meta(min_length=1)]  # a watch from no version replays objects unordered
     next_page: str = ""
 
 

@@ -24,6 +24,7 @@ class NodePods:
         self._grace = grace
         self._watched: dict[str, tuple[Watch, asyncio.Task[NoReturn]]] = {}
         self._rotation: OrderedDict[str, Watch] = OrderedDict()  # next in turn first
+        self._being_listed: str | None = None
         self._rotation_link = store.health.link(Source.PODS)
         self._rotation_link.load(connection.clock())
 
@@ -47,7 +48,7 @@ class NodePods:
 
         async def read_some() -> None:
             for node in nodes:
-                if not await self._watch(node, self._store.health.link(Source.PODS)).read_once():
+                if await self._watch(node, self._store.health.link(Source.PODS)).read_once():
                     return
 
         await asyncio.gather(*(read_some() for _ in range(CONCURRENT_LISTS)))
@@ -67,7 +68,8 @@ class NodePods:
                 task.cancel()
                 watch.link.close()
         for uid, node in due.items():
-            if uid in self._watched:
+            # A list that is under way could arrive after a new watch's events, and undo them.
+            if uid in self._watched or uid == self._being_listed:
                 continue
             if len(self._watched) < self._connection.settings.max_pod_watches:
                 self._rotation.pop(uid, None)
@@ -87,8 +89,11 @@ class NodePods:
                 continue
             uid, watch = next(iter(self._rotation.items()))
             self._rotation.move_to_end(uid)
-            if not await watch.read_once():
-                await backoff.wait()
+            self._being_listed = uid
+            error = await watch.read_once()
+            self._being_listed = None
+            if error:
+                await backoff.wait(error.retry_after)
             await self._await_next_turn()
 
     async def _await_next_turn(self) -> None:

@@ -118,14 +118,15 @@ class Watch:
                 self._fail(verb, error)
                 await backoff.wait(error.retry_after)
 
-    async def read_once(self) -> bool:
+    async def read_once(self) -> ApiError | None:
+        """List, and return the error if that fails."""
         try:
             await self._list()
         except ApiError as error:
             self._fail("list", error)
-            return False
+            return error
         self._succeed()
-        return True
+        return None
 
     async def _list(self) -> None:
         # Only an unpaged list can be served from the cache at a given version.

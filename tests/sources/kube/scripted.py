@@ -133,7 +133,7 @@ def kubeconfig(path, server, user=None, **cluster):
 
 @contextlib.asynccontextmanager
 async def watching(folder, steps, **options):
-    script = Script(steps)
+    script, others = Script(steps), asyncio.all_tasks()
     async with RawTestServer(script.answer) as server:
         path = kubeconfig(folder / "kubeconfig", str(server.make_url("")))
         settings = KubeSettings(path, **{"backoff_max": 0.01, "request_timeout": 60, **options})
@@ -147,3 +147,4 @@ async def watching(folder, steps, **options):
                 script.task.cancel()
                 with contextlib.suppress(asyncio.CancelledError):
                     await script.task
+    assert asyncio.all_tasks() - others <= {asyncio.current_task()}, "a task has outlived the watch"

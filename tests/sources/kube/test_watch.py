@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from exporter.model.store import Origin
+from exporter.sources.kube.settings import KubeSettings
 from exporter.sources.kube.watch import SHORTEST_WATCH
 from tests.sources.kube.scripted import (
     bookmark,
@@ -58,9 +59,11 @@ async def test_a_relist_asks_unpaged_for_the_last_version_seen(play):
 
 
 @pytest.mark.parametrize("refused", [refusal(410), refusal(504, "Timeout: Too large resource version: 5, current: 2")])
-async def test_a_list_at_a_version_that_is_unavailable_is_repeated_with_none(play, refused):
-    script = await play(listing("5"), stream(FAILED), refused, listing("2", node("a")))
-    assert script.calls[2:] == [("list", "5"), ("list", None), ("watch", "2")]
+async def test_a_list_at_a_version_that_is_unavailable_is_repeated_at_once_with_none(play, refused):
+    expiring = stream(bookmark("6")), stream(EXPIRED)
+    no_pause_would_end = {"backoff_initial": 3600, "backoff_max": 3600}
+    script = await play(listing("5"), *expiring, refused, listing("2", node("a")), **no_pause_would_end)
+    assert script.calls[3:] == [("list", "6"), ("list", None), ("watch", "2")]
     assert script.names == ["a"]
 
 
@@ -98,8 +101,8 @@ async def test_a_bookmark_advances_the_version_and_changes_no_object(play):
 
 
 async def test_no_watch_starts_before_a_list_has_given_it_a_version(play):
-    script = await play(refusal(429), refusal(500), stream(b'{"metadata":{},"items":[]}'), listing("5"))
-    assert script.calls == [*[("list", "0")] * 4, ("watch", "5")]
+    script = await play(refusal(429), refusal(500), stream(b'{"metadata":{},"items":[]}'), listing(""), listing("5"))
+    assert script.calls == [*[("list", "0")] * 5, ("watch", "5")]
 
 
 async def test_each_watch_has_a_random_timeout_and_a_clean_close_resumes(play, caplog):
@@ -212,6 +215,34 @@ async def test_a_silent_watch_reconnects_from_the_last_version(play, caplog):
     script = await play(listing("5"), stream(bookmark("6"), b'{"type":', hang), idle_timeout=2)
     assert script.calls[2] == ("watch", "6")
     assert warnings(caplog) == []
+
+
+async def test_bookmarks_keep_a_quiet_watch_open_and_show_its_age(tmp_path):
+    async def a_moment(_):
+        await asyncio.sleep(0.1)
+
+    async with watching(tmp_path, [listing("5"), stream(*[a_moment, bookmark("6")] * 600)], idle_timeout=2) as script:
+        await eventually(lambda: script.status.last_contact)
+        listed = script.status.last_contact
+        await eventually(lambda: script.status.last_contact - listed > 2.2)
+        assert script.calls == [("list", "0"), ("watch", "5")]
+
+
+def test_the_idle_deadline_lies_between_the_bookmark_period_and_the_servers_memory():
+    assert 60 < KubeSettings.idle_timeout < 75
+
+
+async def test_a_list_that_goes_silent_is_a_failure(play):
+    script = await play(stream(b'{"items":[', hang), idle_timeout=1)
+    assert script.calls[:2] == [("list", "0")] * 2
+    assert script.link.error.startswith("cannot list nodes: ")
+
+
+async def test_a_bug_behind_the_watch_ends_it_for_its_supervisor_to_see(tmp_path):
+    with pytest.raises(ZeroDivisionError):  # noqa: PT012 - it comes out when the task is awaited
+        async with watching(tmp_path, [listing("5"), stream(event("ADDED", node("a", "6")))]) as script:
+            script.store.on_change.append(lambda _: 1 / 0)
+            await script.played()
 
 
 async def test_a_watch_that_is_never_answered_is_a_failure(play, caplog):

@@ -22,6 +22,9 @@ bench: $(INSTALLED)  ## Measure at 500 and 5,000 nodes
 
 generate: $(INSTALLED)  ## Rewrite the files that are built from code
 	$(BIN)/python -m tools.reference
+	$(BIN)/python -m tools.alerts
+	$(BIN)/python -m tools.dashboards
+	$(BIN)/python -m tools.examples
 
 pins:  ## Resolve pyproject.toml again; needs uv
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev -o requirements/dev.txt

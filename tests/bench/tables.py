@@ -106,7 +106,7 @@ def _other_commands(results):
         rows.append(_under(f"`check`, {medium['size']}", figures["check_seconds"], 5, "s"))
     if figures := results.get("probe"):
         title = "Peak memory of `probe`, against the chart's limit"
-        rows.append(_under(title, figures["peak_mib"], _chart_limit("nodeProbe"), "MiB"))
+        rows.append(_under(title, figures["peak_mib"], _chart_limit("probeDaemonSet"), "MiB"))
     return _table("Without AWS", PLAIN_HEADER, rows)
 
 

@@ -55,7 +55,7 @@ AWS_SOURCES = Source.EC2, Source.EC2_STATUS, Source.EC2_IMAGES, Source.EKS, Sour
 class World(Stage):
     """What is planted before `start` is the first list; what follows is news."""
 
-    def __init__(self, release="1.14", *, with_aws=False, **rules):
+    def __init__(self, release="1.14", *, with_aws=False, reads_pods=True, **rules):
         self.now = NOON
         super().__init__(release)
         self.rules = Rules(**rules)
@@ -64,6 +64,7 @@ class World(Stage):
         self.objects = {}
         self.store = None
         self._endpoint = None
+        self._reads_pods = reads_pods  # else a test runs the real reader
         self._offline = set()
 
     def start(self, first=None):
@@ -71,7 +72,7 @@ class World(Stage):
         self.store = store = Store()
         self.engine = Engine(store, self.rules, SIGNALS)
         self.links = {source: store.health.link(source) for source in (*STREAMS, *(AWS_SOURCES if self.aws else ()))}
-        self._feeds = {source: Feed(store, getattr(store, STREAMS[source][0])) for source in STREAMS}
+        self.feeds = {source: Feed(store, getattr(store, STREAMS[source][0])) for source in STREAMS}
         store.lease_name = pods.DEFAULT_LEASE
         store.served["karpenter.k8s.aws", "EC2NodeClass"] = self.links[Source.CLASSES]
         if self.has_claims:
@@ -91,7 +92,7 @@ class World(Stage):
         if source in STREAMS:
             _, decode, selects = STREAMS[source]
             records = (decode(json.dumps(obj).encode()) for obj in self.objects.values() if selects(obj))
-            self._feeds[source].replace(filter(None, records), set(), self.now)
+            self.feeds[source].replace(filter(None, records), set(), self.now)
         self.links[source].succeed(self.now)
 
     def plant(self, *things):
@@ -108,9 +109,9 @@ class World(Stage):
             if self.store and source not in self._offline and selects(obj):
                 record = decode(json.dumps(obj).encode())
                 if gone or record is None:
-                    self._feeds[source].remove(obj["metadata"]["uid"], record, self.now)
+                    self.feeds[source].remove(obj["metadata"]["uid"], record, self.now)
                 else:
-                    self._feeds[source].put(record, self.now)
+                    self.feeds[source].put(record, self.now)
 
     def credential_endpoint(self, behaviour):
         self._endpoint = behaviour
@@ -153,7 +154,7 @@ class World(Stage):
                 self.links[source].succeed(self.now)
 
     def _read_node_pods(self):
-        if Source.PODS in self._offline:
+        if Source.PODS in self._offline or not self._reads_pods:
             return
         due = {
             each.node.uid: each.node.name for each in outages(self.store) if self.now - each.since >= self.rules.grace

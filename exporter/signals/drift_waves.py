@@ -22,7 +22,7 @@ from exporter.signals.reasoning.drift_causes import CAUSES, drifted_at, reason_o
 
 YOUNG = 1800
 AT_LEAST = 3
-PAUSE = 'A budget of `nodes: "0"` for the reason `Drifted` pauses it.'
+PAUSE = 'A disruption budget of `nodes: "0"` pauses it; from 1.0 that can be for the reason `Drifted` alone.'
 NEEDS = (Source.CLAIMS,)
 
 UNEXPLAINED = Gauge(

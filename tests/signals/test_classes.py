@@ -28,12 +28,16 @@ def flags(seen, owner):
         ("1.14", {"conditions": [failing("Ready", "ReconcilingDependents", None)]}, set()),
         ("0.37", {"conditions": [LATCH]}, set()),  # it has no other condition, and recovers by itself
         ("1.14", {"reconciled": False}, {"unreconciled"}),
-        ("1.14", {"deleted": NOON, "generation": 2, "conditions": [condition("Ready", generation=1)]}, {"ready", "terminating"}),
+        (
+            "1.14",
+            {"deleted": NOON, "generation": 2, "conditions": [condition("Ready", generation=1)]},
+            {"ready", "terminating"},
+        ),
         ("1.14", {"generation": 2, "conditions": [condition("Ready", generation=1)]}, {"ready", "stale_generation"}),
         ("0.30", {}, {"ready"}),
         ("auto", {}, {"ready"}),
     ],
-)  # fmt: skip
+)
 def test_the_state_of_a_class(release, options, expected):
     world = World(release)
     world.plant(world.nodeclass("web", **options))

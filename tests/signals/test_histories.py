@@ -32,7 +32,7 @@ seeded = settings(
 
 def play(head_start, history, *, brief=False):
     """What the two have seen in the end. A brief cut is over before anything else happens."""
-    worlds = whole, cut = World(), World()
+    worlds = World(), (cut := World())
     machines = [Machine(worlds, f"n{number}") for number in range(MACHINES)]
     for world in worlds:
         world.pool("web")

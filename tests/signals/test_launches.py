@@ -65,13 +65,18 @@ def test_a_pending_claim_is_counted_at_once_and_named_after_the_grace(world):
 @pytest.mark.parametrize(
     ("reason", "message", "cause", "blocker"),
     [
-        ("StartupTaintsExist", 'StartupTaint "cilium.io/not-ready=true:NoExecute" still exists', "taint", "cilium.io/not-ready"),
+        (
+            "StartupTaintsExist",
+            'StartupTaint "cilium.io/not-ready=true:NoExecute" still exists',
+            "taint",
+            "cilium.io/not-ready",
+        ),
         ("KnownEphemeralTaintsExist", 'KnownEphemeralTaint "a.io/b:NoSchedule" still exists', "taint", "a.io/b"),
         ("ResourceNotRegistered", 'Resource "nvidia.com/gpu" was requested', "resource", "nvidia.com/gpu"),
         ("StartupTaintsExist", 'Taint "words, not a key" exists', "taint", "other"),
         ("SomethingNew", 'It waits for "something"', "unknown", ""),
     ],
-)  # fmt: skip
+)
 def test_the_blocker_is_the_key_and_never_the_message(world, reason, message, cause, blocker):
     world.plant(
         world.claim("a", "web", created=world.ago(20 * MINUTE), initialized=None, reason=reason, message=message)

@@ -43,8 +43,12 @@ def test_a_node_with_no_status_at_all_counts_from_its_creation(world):
 
 @pytest.mark.parametrize(
     ("label", "claim", "was_ready", "seconds"),
-    [(True, {"initialized": None}, "true", HOUR), (False, {}, "true", HOUR), (False, {"initialized": None}, "false", DAY - 25)],
-)  # fmt: skip
+    [
+        (True, {"initialized": None}, "true", HOUR),
+        (False, {}, "true", HOUR),
+        (False, {"initialized": None}, "false", DAY - 25),
+    ],
+)
 def test_a_node_that_never_was_ready_counts_from_its_creation(world, label, claim, was_ready, seconds):
     node = {"ready": False, "initialized": label, "since": world.ago(HOUR)}
     world.plant(*world.machine("a", "web", node=node, **claim))

@@ -157,7 +157,7 @@ def grouped(document: Document) -> list[list[Finding]]:
     """One entry for one cause on many nodes or claims. Worst first, and the oldest first within each."""
     groups = defaultdict(list)
     for index, finding in enumerate(document.findings):
-        repeats = finding.subject.kind in ("Node", "NodeClaim", "Machine") and finding.kind != "agent_missing"
+        repeats = finding.subject.kind in ("Node", "NodeClaim", "Machine")
         groups[finding.kind, finding.severity, finding.cause, None if repeats else index].append(finding)
     return list(groups.values())
 

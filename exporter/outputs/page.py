@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from exporter import __version__
 from exporter.outputs import phrases
-from exporter.outputs.document import Document, Pool, grouped
+from exporter.outputs.document import Document, Pool, Probe, grouped
 from exporter.outputs.text import pastable, printable
 from exporter.signals.frame.findings import Severity, span
+from exporter.signals.identity import PROBE_FAILING
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -49,11 +50,18 @@ def _template() -> "Template":
     )
     environment.filters |= {"span": span, "pastable": pastable, "until": _until}
     constants = {"style": Markup(_STYLE), "most": MOST, "phrases": phrases, "version": __version__}
+    environment.globals["probe_tone"] = _probe_tone
     return environment.from_string((_TEMPLATES / "page.html").read_text(encoding="utf-8"), constants)
 
 
 def _worst_first(pool: Pool) -> int:
     return pool.severity.rank if pool.severity else len(Severity)
+
+
+def _probe_tone(document: Document, probe: Probe) -> Severity:
+    """Where nothing uses Pod Identity its probe always fails. One with no finding is part of the controller's."""
+    own = (each for each in document.findings if (each.kind, each.subject.name) == (PROBE_FAILING.name, probe.provider))
+    return next((finding.severity for finding in own), Severity.CRITICAL)
 
 
 def _until(start: str, end: str) -> str:

@@ -5,9 +5,11 @@ from collections import Counter, defaultdict
 
 from exporter.outputs.document import Document, Finding, Pool, Unseen
 from exporter.signals.frame.findings import plural, some
+from exporter.signals.identity import AGENT_MISSING
 from exporter.signals.not_ready import STATES
 
 POOL_COUNTS = (*(state.replace("_", " ") for state in STATES), "launching", "drifted")
+MOST_POOLS = 5
 _ATTEMPT = re.compile(r"^cannot [^:]*: ")  # as in "cannot list nodes: "
 
 
@@ -20,13 +22,35 @@ def verdict(document: Document, groups: list[list[Finding]]) -> str:
     return "Nothing is wrong in what was seen." if document.unseen else "Healthy."
 
 
+def by_pool(group: list[Finding]) -> bool:
+    """Whether each finding already sums up a pool's nodes, of which its subject is only the oldest."""
+    return group[0].kind == AGENT_MISSING.name
+
+
+def brief_subjects(group: list[Finding]) -> str:
+    if by_pool(group):
+        return subjects(group).removeprefix("Nodes ")
+    return group[0].subject.name + (f" and {len(group) - 1} more" if len(group) > 1 else "")
+
+
 def subjects(group: list[Finding]) -> str:
     first, pools = group[0], {finding.nodepool for finding in group} - {""}
     is_pool = first.subject.kind in ("NodePool", "Provisioner")
-    where = f" in {'pools' if len(pools) > 1 else 'pool'} {some(pools)}" if pools and not is_pool else ""
+    relation = "of" if first.subject.kind.endswith(("NodeClass", "NodeTemplate")) else "in"
+    where = f" {relation} {'pools' if len(pools) > 1 else 'pool'} {some(pools)}" if pools and not is_pool else ""
+    if by_pool(group):
+        return f"Nodes{where or ' outside Karpenter'}"
     if len(group) == 1:
         return f"{first.subject.kind} {first.subject.name}{where}"
     return f"{plural(len(group), first.subject.kind)}{where}: {some(finding.subject.name for finding in group)}"
+
+
+def evidence(group: list[Finding]) -> list[str]:
+    """The oldest's, which stands for the rest; but one pool's sum says nothing of another's."""
+    if not by_pool(group) or len(group) == 1:
+        return group[0].evidence
+    lines = [f"{finding.nodepool}: {line}" for finding in group[:MOST_POOLS] for line in finding.evidence]
+    return lines + ([f"And {plural(len(group) - MOST_POOLS, 'more pool')}."] if group[MOST_POOLS:] else [])
 
 
 def unseen_by_cause(document: Document) -> dict[str, list[Unseen]]:

@@ -42,7 +42,7 @@ def _render(document: Document, console: Console) -> None:
         if first.age_seconds is not None:
             oldest = f"Oldest: {first.subject.name}, since" if len(group) > 1 else "Since"
             line(INDENT, f"{oldest} {first.since} ({span(first.age_seconds)})")
-        for evidence in first.evidence:
+        for evidence in phrases.evidence(group):
             line(INDENT, ("- ", "dim"), evidence)
         line(INDENT, ("Next: ", "bold"), first.advice)
         for command in first.commands:

@@ -18,7 +18,8 @@ from tests.lab.programs import CHROMIUM_ARGS, find
 from tests.lab.stage import LiveStage
 from tests.outputs.documents import document_of, played, with_every_text
 from tests.scenarios.catalog import prepared
-from tests.scenarios.founding import FOUNDING, EmptyNotReadyNode
+from tests.scenarios.founding import FOUNDING, EmptyNotReadyNode, MissingAgent
+from tests.scenarios.normal import IrsaWithNoAgent
 
 PREFIX = "/tools/karpenter"
 PHONE = {"width": 360, "height": 740}
@@ -149,6 +150,11 @@ def test_cluster_text_stays_text_and_never_widens_the_page(browser, eventful):
         for width in 360, 768, 1280:
             page.set_viewport_size({"width": width, "height": 740})
             assert overflow(page) == 0
+
+
+@pytest.mark.parametrize(("scenario", "tone"), [(IrsaWithNoAgent, "info"), (MissingAgent, "critical")])
+def test_a_failing_probe_is_red_only_where_that_is_trouble(scenario, tone):
+    assert f'<span class="badge {tone}">failing</span>' in status_page.render(document_of(played(scenario)))
 
 
 def test_it_is_green_only_while_everything_is_seen():

@@ -3,7 +3,7 @@ import io
 from exporter.model.health import Source
 from exporter.outputs.terminal import print_report
 from tests.outputs.documents import document_of, played, with_every_text
-from tests.scenarios.founding import FOUNDING, EmptyNotReadyNode, MysteryDrift
+from tests.scenarios.founding import FOUNDING, EmptyNotReadyNode, MissingAgent, MysteryDrift
 
 
 def report(document, encoding="utf-8"):
@@ -25,6 +25,17 @@ def test_an_entry_gives_what_since_when_the_evidence_and_whole_commands(monkeypa
         *(f"    {each}" for each in finding.commands),
     ]
     assert "web web warning 2 0 1 0 1 0" in [" ".join(line.split()) for line in lines]
+
+
+def test_an_agent_that_every_pool_lacks_is_one_entry_with_each_pools_count():
+    world = played(MissingAgent)
+    for number in range(7):
+        world.pool(f"p{number}")
+        world.plant(*(world.node(f"p{number}-{each}", f"p{number}", created=world.ago(3600)) for each in "ab"))
+    [entry] = [each for each in report(document_of(world)).split("\n\n") if each.startswith("WARNING Nodes have no")]
+    assert "\n  Nodes in pools p0, p1, p2, p3, p4 and 2 more\n" in entry
+    assert "\n  - p4: 2 nodes without one" in entry
+    assert "\n  - And 2 more pools.\n" in entry
 
 
 def test_the_worst_comes_first():

@@ -72,7 +72,10 @@ def run(seconds, with_alerts):
         say("  - An instance runs with no claim or Node.\n")
 
         expected = {LEAK}.union(*(story.alarms for story in stories))
-        seen = exporter.until(lambda seen: expected <= seen.alarms(), timeout=90)
+        # The probe's failure is part of the evidence, and comes only at its timeout.
+        seen = exporter.until(
+            lambda seen: expected <= seen.alarms() and seen.value("credential_probe_success") == 0, timeout=90
+        )
         print_report(msgspec.convert(seen.document, Document), sys.stdout)
         say("\nCtrl-C stops everything." if math.isinf(seconds) else f"\nStopping in {seconds:g} s.")
         if alerts:
@@ -95,7 +98,7 @@ def follow(notifications, deadline):
 def describe(alert, receiver):
     labels, annotations = alert["labels"], alert["annotations"]
     headline = f"{alert['status'].upper()} {labels['alertname']} ({labels['severity']}, to {receiver})"
-    return f"{headline}\n  {annotations['description']}\n  {annotations['runbook']}\n"
+    return f"{headline}\n  {annotations['description']}\n  Runbook: {annotations['runbook']}\n"
 
 
 def stop(*_):

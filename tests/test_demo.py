@@ -59,6 +59,7 @@ def test_it_reports_and_delivers_every_incident_until_ctrl_c(demo):
     lines = [f"FIRING {name} " for name in chain.QUICK_RULES]
     process.wait_until(lambda: all(line in process.output() for line in lines), timeout=200)
     assert "EKS DescribeCluster answers again" in process.output()
+    assert "probe fails with connect_timeout after" in process.output()
     started = children(process)
     assert len(started) == 6  # etcd, kube-apiserver, moto, the exporter, Prometheus and Alertmanager
     process.popen.send_signal(signal.SIGINT)

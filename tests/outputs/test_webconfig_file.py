@@ -68,6 +68,7 @@ def tls(keys):
         ("basic_auth_users: {ada: !hunter2 }", "line 1 is not valid YAML"),
         ("basic_auth_users:\n\tada: hunter2", "line 2 is not valid YAML"),
         (f"basic_auth_users: {{ada: {HASH}}}\nbasic_auth_users:", "line 2: the key is repeated"),
+        ("basic_auth_users:\n  ada:\xa0hunter2\n  bob: x", "line 2 is not valid YAML: a no-break space"),
         ("hunter2", "Expected `mapping`"),
         pytest.param("[" * 5000, "nested too deeply", id="nested"),
         pytest.param("#" * 2**21, "is over 1048576 bytes", id="huge"),

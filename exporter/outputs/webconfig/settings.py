@@ -125,6 +125,8 @@ def parse(text: str) -> Settings:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         # What the parser quotes may be a password that was mistaken for a tag or an alias.
         problem = re.sub(r"\b(alias|tag) .*", r"\1", error.problem or "")
+        if (pasted := text.find("\xa0")) >= 0:  # invisible, and the parser stumbles only further on
+            line, problem = text.count("\n", 0, pasted) + 1, "a no-break space, as pasted from a web page"
         raise UserError(f"line {line} is not valid YAML: {problem.strip()}") from None
     except (yaml.YAMLError, RecursionError):
         raise UserError("not valid YAML: it holds a control character or is nested too deeply") from None

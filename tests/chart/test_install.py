@@ -23,10 +23,12 @@ from tests.lab.monitoring import Prometheus
 from tests.lab.stage import LiveStage
 from tests.lab.waiting import until
 from tests.scenarios.catalog import CRDS, prepared
+from tests.scenarios.field import DrainHeld, PdbHoldsDrift, QuotaUsedUp
 from tests.scenarios.founding import FOUNDING
 from tests.scenarios.normal import AutoMode
 
-STORIES = (*FOUNDING, AutoMode)
+# Beside the founding five, those that rest on Events or on the pods of a deleted node.
+STORIES = (*FOUNDING, AutoMode, QuotaUsedUp, PdbHoldsDrift, DrainHeld)
 PROBES = "startupProbe", "livenessProbe", "readinessProbe"
 
 

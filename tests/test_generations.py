@@ -1,6 +1,7 @@
 """Whatever Karpenter a cluster has, and whatever of it may be read, is found by the real command."""
 
 import copy
+from functools import partial
 
 import pytest
 
@@ -80,8 +81,8 @@ def test_without_karpenter_the_exporter_is_ready_and_reads_nodes(shared_cluster,
     shared_cluster.remove_crds()
     shared_cluster.plant(objects.node("plain", None))
     settled_on(exporter, proxy, ())
-    seen = exporter.until(lambda seen: seen.value("nodes", nodepool="", state="ready") == 1)
-    assert (exporter.get("/readyz")[0], seen.document["verdict"], seen.value("nodepool_info")) == (200, "healthy", None)
+    seen = exporter.until(lambda seen: seen.value("nodes") == 1 and seen.document["verdict"] == "healthy")
+    assert (exporter.get("/readyz")[0], seen.value("nodepool_info")) == (200, None)
 
 
 @pytest.mark.parametrize("release", GENERATIONS)
@@ -143,15 +144,18 @@ def test_a_change_of_storage_version_is_followed_and_counts_nothing(shared_clust
     def counted(seen):
         return {key: value for key, value in seen.counted().items() if any("upgraded" in pair for pair in key[1])}
 
-    drift = "drift_events_total", (("nodepool", "upgraded"), ("reason", "AMIDrift"))
-    before = exporter.until(lambda seen: seen.value("node_time_to_ready_seconds_count", nodepool="upgraded") == 2)
+    def all_counted(pool, seen):
+        totals = {"node_time_to_ready_seconds_count": 2, "nodeclaim_outcomes_total": 2, "drift_events_total": 1}
+        assert {name: seen.value(name, nodepool=pool) for name in totals} == totals
+
+    before = exporter.until(partial(all_counted, "upgraded"))
     serve("1.0")
     settled_on(exporter, proxy, V1)
     # Whatever the upgrade set off has been counted once a later change has.
     drifted_pool(shared_cluster, "1.0", "later")
-    after = exporter.until(lambda seen: seen.value("node_time_to_ready_seconds_count", nodepool="later") == 2)
+    after = exporter.until(partial(all_counted, "later"))
     assert counted(after) == counted(before)
-    assert counted(after)[drift] == after.value("drifted_nodeclaims", nodepool="upgraded") == 1
+    assert after.value("drifted_nodeclaims", nodepool="upgraded") == 1
 
 
 def test_another_providers_class_is_read_for_as_long_as_a_pool_refers_to_it(shared_cluster, exporter, proxy):
@@ -205,13 +209,17 @@ def test_missing_rbac_is_named_and_only_that_for_nodes_holds_back_readiness(shar
         assert exporter.get("/readyz")[0] == 503
         shared_cluster.grant("partial", **granted)
         until(lambda: exporter.get("/readyz")[0] == 200)
-        seen = exporter.until(lambda seen: down(seen) == {"events", "lease", "nodeclasses"})
-        assert {each["why"].partition(": RBAC")[0] for each in seen.document["unseen"]} == {
-            "cannot list events",
-            "cannot watch leases.coordination.k8s.io in namespace karpenter",
-            "cannot list shapes.cloud.example.com",
+        missing = {
+            "events": "cannot list events",
+            "lease": "cannot watch leases.coordination.k8s.io in namespace karpenter",
+            "nodeclasses": "cannot list shapes.cloud.example.com",
         }
-        assert seen.value("drifted_nodeclaims") == 1
+
+        def named(seen):
+            assert {each["source"]: each["why"].partition(": RBAC")[0] for each in seen.document["unseen"]} == missing
+            assert (down(seen), seen.value("drifted_nodeclaims")) == (set(missing), 1)
+
+        exporter.until(named)
 
 
 def test_the_controller_is_found_in_any_namespace(cluster, exporter):

@@ -15,7 +15,7 @@ def test_a_killed_server_is_waited_for_and_its_return_counts_nothing(own_cluster
         assert rig.exporter.seen().counted() == UPHEAVAL
         own_cluster.start_apiserver()
         rig.recovers()
-        assert "no longer served" not in rig.exporter.process.output()
+        assert "stopped reading" not in rig.exporter.process.output()
 
 
 def test_what_changed_in_a_compacted_gap_is_counted_once(own_cluster):

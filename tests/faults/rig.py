@@ -12,7 +12,7 @@ from tests.lab.stage import MINUTE, LiveStage
 POOL = "web"
 HOLD = 3
 BACKOFF = 0.3  # as in the lab's QUICK flags
-BURST = 10
+BURST = 16
 # A gauge that depends on each source, and is not zero.
 WITNESSES = {
     "nodes": ("nodes", {"state": "ready"}),
@@ -128,8 +128,8 @@ def hot_loops(requests):
     times = defaultdict(list)
     for each in list(requests):
         times[each.path, each.is_watch, *selectors(each)].append(each.at)
-    # aiohttp repeats a request once if the connection drops before an answer, and a few retries need no pause.
-    least = (BURST / 2 - 2) * BACKOFF
+    # aiohttp repeats a request once if the connection drops before an answer, and a first retry may need no pause.
+    least = (BURST / 2 - 1) * BACKOFF
     return {key for key, at in times.items() if any(b - a < least for a, b in zip(at, at[BURST:], strict=False))}
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import sys
@@ -49,6 +50,7 @@ async def serve(config: Config, clock: Clock = time.time) -> None:
             while not cluster.settled:  # noqa: ASYNC110 - it depends on a dozen streams, and only this once
                 await asyncio.sleep(SYNC_POLL)
             log.info("read %d nodes and %d claims from %s", len(store.nodes), len(store.claims), client.server)
+            gc.freeze()  # or each full collection would walk the imported modules, and hold up a scrape for 40 ms
             synced.set()
             # Only now, so that no instance is judged against a list of claims that is older than it.
             if aws:

@@ -134,9 +134,8 @@ def show_everywhere(world):
     report = world.engine.report(world.now)
     odd = {metric.name for metric, series in report.values.items() if not all(map(math.isfinite, series.values()))}
     assert odd == set()
-    collector = exposition.ReportCollector(report)
-    assert b"karpenter_health_source_up{" in generate_latest(collector)
-    assert openmetrics.generate_latest(collector).endswith(b"# EOF\n")
+    assert b"karpenter_health_source_up{" in exposition.Exposition(generate_latest).render(report)
+    assert exposition.Exposition(openmetrics.generate_latest).render(report).endswith(b"# EOF\n")
     assert b"</html>" in page.render(document.build(report)).encode()
 
 

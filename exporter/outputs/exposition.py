@@ -1,10 +1,10 @@
 """A report as Prometheus text or OpenMetrics."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector
@@ -13,35 +13,45 @@ from prometheus_client.utils import floatToGoString
 from exporter.signals.frame.metrics import Counter, Histogram, Metric
 from exporter.signals.frame.report import Report
 
+END = b"# EOF\n"  # of OpenMetrics
+
 
 @dataclass(eq=False)
-class ReportCollector(Collector):
-    report: Report
+class _Families(Collector):
+    families: Iterable[Family]
 
-    def collect(self) -> Iterator[Family]:
-        for metric in sorted({*self.report.values, *self.report.tallies}, key=lambda metric: metric.name):
-            if (family := self._family(metric)).samples:
-                yield family
-
-    def _family(self, metric: Metric) -> Family:
-        tallies = self.report.tallies.get(metric, {}) if isinstance(metric, Counter) else {}
-        if isinstance(metric, Histogram):
-            histogram = HistogramMetricFamily(metric.name, metric.help, labels=metric.labels)
-            bounds = [*map(floatToGoString, metric.buckets), "+Inf"]
-            for labels, tally in sorted(tallies.items()):
-                histogram.add_metric(labels, list(zip(bounds, accumulate(tally.buckets), strict=True)), tally.total)
-            return histogram
-        kind = CounterMetricFamily if isinstance(metric, Counter) else GaugeMetricFamily
-        family = kind(metric.name, metric.help, labels=metric.labels)
-        values = self.report.values.get(metric, {}) | {labels: tally.total for labels, tally in tallies.items()}
-        for labels, value in sorted(values.items()):
-            family.add_metric(labels, round(value, 3))
-        return family
+    def collect(self) -> Iterable[Family]:
+        return self.families
 
 
-def registry(report: Report) -> CollectorRegistry:
-    """A registry for one scrape, so that a series leaves with its object."""
-    collectors = CollectorRegistry()
-    collectors.register(ReportCollector(report))
-    ProcessCollector(registry=collectors)
-    return collectors
+class Exposition:
+    """Writes one format. Most families stay the same from one scrape to the next, and so keep their text."""
+
+    def __init__(self, encode: Callable[[Collector], bytes]) -> None:
+        self._encode = encode
+        self._written: dict[Metric, tuple[object, bytes]] = {}
+
+    def render(self, report: Report, *, with_process: bool = True) -> bytes:
+        before, self._written = self._written, {}
+        for metric in sorted({*report.values, *report.distributions}, key=lambda metric: metric.name):
+            series = report.distributions.get(metric) or report.values.get(metric)
+            if metric in before and before[metric][0] == series:
+                self._written[metric] = before[metric]
+            elif series:
+                self._written[metric] = series, self._encode(_Families([_family(report, metric)])).removesuffix(END)
+        last = ProcessCollector(registry=None) if with_process else _Families([])
+        return b"".join(text for _, text in self._written.values()) + self._encode(last)
+
+
+def _family(report: Report, metric: Metric) -> Family:
+    if isinstance(metric, Histogram):
+        histogram = HistogramMetricFamily(metric.name, metric.help, labels=metric.labels)
+        bounds = [*map(floatToGoString, metric.buckets), "+Inf"]
+        for labels, (buckets, total) in sorted(report.distributions[metric].items()):
+            histogram.add_metric(labels, list(zip(bounds, accumulate(buckets), strict=True)), total)
+        return histogram
+    kind = CounterMetricFamily if isinstance(metric, Counter) else GaugeMetricFamily
+    family = kind(metric.name, metric.help, labels=metric.labels)
+    for labels, value in sorted(report.values[metric].items()):
+        family.add_metric(labels, round(value, 3))
+    return family

@@ -14,7 +14,8 @@ from aiohttp import web
 from prometheus_client.exposition import choose_encoder, gzip_accepted
 
 from exporter.errors import UserError
-from exporter.outputs import document, exposition, page, webconfig
+from exporter.outputs import document, page, webconfig
+from exporter.outputs.exposition import Exposition
 from exporter.signals.frame.report import Report
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 # A body is reused for this many times the time it took to make. That is no time at all in a small
 # cluster, and keeps any number of scrapers from starving the watches in a large one.
 REUSE_FACTOR = 2
+FORMATS_KEPT = 4
 HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store", "Vary": "Accept, Accept-Encoding"}
 
 
@@ -37,10 +39,15 @@ class Routes:
         self._report = report
         self._ready = ready
         self._bodies: dict[Hashable, tuple[float, bytes]] = {}
+        self._expositions: dict[str, Exposition] = {}
 
     async def metrics(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-        return self._respond(request, content_type, lambda report: encode(exposition.registry(report)))
+        if content_type not in self._expositions:
+            if len(self._expositions) >= FORMATS_KEPT:  # the client chooses the version in the content type
+                self._expositions.clear()
+            self._expositions[content_type] = Exposition(encode)
+        return self._respond(request, content_type, self._expositions[content_type].render)
 
     async def findings(self, request: web.Request) -> web.Response:
         return self._respond(request, "application/json", lambda report: msgspec.json.encode(document.build(report)))

@@ -2,7 +2,6 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from exporter.model.health import Source
@@ -10,7 +9,7 @@ from exporter.model.readiness import BOOT_WINDOW, pool_name
 from exporter.model.records import Claim, Node
 from exporter.model.store import Change
 from exporter.signals.frame.memory import HOUR, Settling
-from exporter.signals.frame.metrics import Gauge, Histogram, word
+from exporter.signals.frame.metrics import Gauge, Histogram, Labels, word
 from exporter.signals.frame.report import Report
 from exporter.signals.frame.signal import Signal
 from exporter.signals.frame.view import View
@@ -99,13 +98,13 @@ class Boots(Signal):
         return bool(node.pool) and self.store.may_have_claims()
 
     def report(self, view: View, out: Report) -> None:
-        by_ami, by_type = defaultdict(list), defaultdict(list)
+        by_ami, by_type = defaultdict[Labels, list[float]](list), defaultdict[Labels, list[float]](list)
         for pool in view.pool_names:
             times = []
-            for took, node, claim in self._fleet(view, pool):
-                times.append(took)
-                by_ami[pool, claim.ami if claim else ""].append(took)
-                by_type[pool, node.instance_type or (claim.instance_type if claim else "")].append(took)
+            for (ami, instance_type), alike in self._fleet(view, pool).items():
+                times += alike
+                by_ami[pool, ami] += alike
+                by_type[pool, instance_type] += alike
             if times:
                 out.set(FLEET_MEDIAN, statistics.median(times), pool)
                 out.set(FLEET_MAX, max(times), pool)
@@ -114,12 +113,13 @@ class Boots(Signal):
             for _, (pool, name) in commonest:
                 out.set(gauge, statistics.median(groups[pool, name]), pool, word(name))
 
-    def _fleet(self, view: View, pool: str) -> Iterator[tuple[float, Node, Claim | None]]:
-        """From the objects alone, so that every replica agrees."""
+    def _fleet(self, view: View, pool: str) -> dict[tuple[str, str], list[float]]:
+        """The times by AMI and instance type. From the objects alone, so that every replica agrees."""
+        times = defaultdict(list)
         for node, claim in view.nodes.get(pool, ()):
             ready_at = node.condition.since if node.ready and node.condition else None
             if claim and claim.initialized:
-                took = min(ready_at or claim.initialized, claim.initialized) - claim.created
+                took = (ready_at if ready_at and ready_at < claim.initialized else claim.initialized) - claim.created
             elif ready_at and (claim or not self._expects_claim(node)):
                 took = ready_at - (claim or node).created
                 if took > 3 * BOOT_WINDOW:
@@ -127,4 +127,5 @@ class Boots(Signal):
             else:
                 continue
             if took >= 0:
-                yield took, node, claim
+                times[claim.ami if claim else "", node.instance_type or (claim or node).instance_type].append(took)
+        return times

@@ -55,8 +55,7 @@ class Engine:
         out = Report(view)
         for signal in self._signals:
             signal.report(view, out)
-        for counter, labels, tally in self._ledger:
-            out.tallies[counter][labels] = tally
+        self._ledger.report(out)
         self._withhold_and_cap(view, out)
         out.findings.sort(key=lambda each: (each.severity.rank, each.since or now, each.kind.name, each.subject))
         for finding in out.findings:

@@ -169,10 +169,11 @@ class Identity(Signal):
         )
 
     def _report_coverage(self, view: View, out: Report) -> None:
+        served = {agent.node_name for agent in self.store.agent_pods if agent.ready}
         for pool in view.node_groups:
             unserved = {}
-            for node, _ in view.nodes.get(pool, ()):
-                since = self._unserved_since(node.name, node) if node.ready else None
+            for node in [node for node, _ in view.nodes.get(pool, ()) if node.ready and node.name not in served]:
+                since = self._unserved_since(node.name, node)
                 if since is not None and not self.store.deleting(node):
                     since = max(since, node.created, (node.condition and node.condition.since) or 0)
                     if view.age(since) >= NEW_NODE:

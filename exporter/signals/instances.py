@@ -44,17 +44,20 @@ LEAK = Kind(
 class Instances(Signal):
     def start(self) -> None:
         self._leaked: list[Instance] = []
+        self._judged_listing: float | None = None
+
+    def tick(self, now: float) -> None:
+        listed_at, health = self.store.aws.instances_listed_at, self.store.health
+        # While either side is failing or catching up, the last verdict stands.
+        if listed_at is None or listed_at == self._judged_listing or not health.up(*BOTH_SIDES):
+            return
+        if all(health.caught_up(each, now, settle=self.rules.settle, hold=self.rules.hold) for each in BOTH_SIDES[1:]):
+            self._leaked, self._judged_listing = self._find_leaks(listed_at), listed_at
 
     def report(self, view: View, out: Report) -> None:
-        aws, health = self.store.aws, self.store.health
-        if aws.instances_listed_at is None:
+        aws = self.store.aws
+        if self._judged_listing is None:
             return
-        # While either side is failing or catching up, the last verdict stands.
-        if health.up(*BOTH_SIDES) and all(
-            health.caught_up(source, view.now, settle=self.rules.settle, hold=self.rules.hold)
-            for source in BOTH_SIDES[1:]
-        ):
-            self._leaked = self._find_leaks(aws.instances_listed_at)
         by_pool = defaultdict(list)
         for instance in self._leaked:
             by_pool[instance.pool].append(instance)

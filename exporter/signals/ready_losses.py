@@ -137,6 +137,8 @@ class ReadyLosses(Signal):
     def _report_loop(self, view: View, out: Report, pool: str) -> None:
         births, dead = set(), {}
         for node, claim in view.nodes.get(pool, ()):
+            if claim and claim.initialized and view.now - claim.initialized >= HOUR:
+                continue  # as most nodes are; this is quicker than to work out the birth
             if (born := _birth(node, claim)) and view.now - born < HOUR:
                 births.add(node.uid)
                 lost = node.not_ready_since

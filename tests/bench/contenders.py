@@ -1,11 +1,14 @@
 """The programs that are measured, each a process that serves /metrics on loopback."""
 
+import functools
 import json
+import multiprocessing
 import os
 import re
 import sys
 import time
 import urllib.request
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -34,6 +37,25 @@ def values(body, name, containing=""):
 
 def series(body):
     return body.count(b"\n") - body.count(b"\n#") - body.startswith(b"#")
+
+
+def _open(port, path):
+    # urllib asks for no compression, which is the peer's default and spares it most of a scrape's cost.
+    return urllib.request.urlopen(f"http://127.0.0.1:{port}{path}", timeout=PATIENCE)
+
+
+def _time_scrape(port):
+    began = time.monotonic()
+    with _open(port, "/metrics") as answer:
+        while answer.read(MIB):
+            pass
+    return time.monotonic() - began
+
+
+@functools.cache
+def _stopwatch():
+    """A process of its own. In this one, a scrape would also wait for the threads that play AWS and the churn."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 class Contender(Service):
@@ -71,25 +93,17 @@ class Contender(Service):
         """Wait for the work that follows the first complete scrape."""
 
     def get(self, path="/metrics"):
-        with self._open(path) as answer:
+        with _open(self.port, path) as answer:
             return answer.read()
 
     def scrape_seconds(self):
-        began = time.monotonic()
-        with self._open("/metrics") as answer:
-            while answer.read(MIB):
-                pass
-        return time.monotonic() - began
+        return _stopwatch().submit(_time_scrape, self.port).result()
 
     def peak_mib(self):
         return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
 
     def cpu_seconds(self):
         return sum(psutil.Process(self.process.pid).cpu_times()[:2])
-
-    def _open(self, path):
-        # urllib asks for no compression, which is the peer's default and spares it most of a scrape's cost.
-        return urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=PATIENCE)
 
 
 class Exporter(Contender):

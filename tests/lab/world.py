@@ -10,7 +10,8 @@ from exporter.model.health import Source
 from exporter.model.probes import Failure, Mode, ProbeResult, Provider
 from exporter.model.readiness import outages
 from exporter.model.store import Feed, Occupancy, Store
-from exporter.outputs import document, exposition
+from exporter.outputs import document
+from exporter.outputs.exposition import Exposition
 from exporter.signals.catalog import SIGNALS
 from exporter.signals.engine import Engine
 from exporter.signals.frame.rules import Rules
@@ -66,6 +67,7 @@ class World(Stage):
         self._endpoint = None
         self._reads_pods = reads_pods  # else a test runs the real reader
         self._offline = set()
+        self._exposition = Exposition(generate_latest)
 
     def start(self, first=None):
         """Start an exporter, or restart it. The source `first` is listed before the others."""
@@ -133,7 +135,7 @@ class World(Stage):
     def seen(self):
         self._read_node_pods()
         report = self.engine.report(self.now)
-        text = generate_latest(exposition.ReportCollector(report)).decode()
+        text = self._exposition.render(report, with_process=False).decode()
         return Seen(text, json.loads(msgspec.json.encode(document.build(report))))
 
     def _poll(self):

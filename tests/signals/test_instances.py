@@ -47,15 +47,14 @@ def test_the_grace_also_follows_the_end_of_a_claim(world):
 def test_a_stale_list_of_instances_shows_no_leak(world):
     launch(world)
     world.plant(*(machine := world.machine("a", "web")))
-    world.start().disconnect(Source.EC2)
+    world.start().advance(1).disconnect(Source.EC2)
     world.uproot(*machine)
     assert world.advance(4 * MINUTE).seen().value("leaked_instances") == 0
     assert world.advance(HOUR).seen().value("leaked_instances") is None
 
 
 def test_a_stale_list_of_claims_shows_no_leak(world):
-    world.start().seen()
-    world.disconnect(Source.CLAIMS)
+    world.start().advance(1).disconnect(Source.CLAIMS)
     launch(world)
     world.plant(world.claim("a", "web"))
     assert world.advance(4 * MINUTE).seen().value("leaked_instances") == 0

@@ -1,10 +1,11 @@
 """Counters and histograms: they start at zero, and leave some time after their pool or class does."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from exporter.signals.frame.metrics import Counter, Histogram, Labels
+from exporter.signals.frame.report import Distribution, Report
 
 UNFORESEEN_SERIES = 8  # per metric and owner, for reasons that Karpenter may add
 OWNER_LABELS: tuple[Labels, ...] = (("nodepool",), ("nodeclass", "kind"))
@@ -45,11 +46,14 @@ class Ledger:
             if now - since >= self._linger:
                 del self._books[owner], self._absent_since[owner]
 
-    def __iter__(self) -> Iterator[tuple[Counter, Labels, Tally]]:
+    def report(self, out: Report) -> None:
         for owner, book in self._books.items():
             for metric, series in book.items():
                 for rest, tally in series.items():
-                    yield metric, owner + rest, tally
+                    if tally.buckets:
+                        out.distributions[metric][owner + rest] = Distribution(tuple(tally.buckets), tally.total)
+                    else:
+                        out.values[metric][owner + rest] = tally.total
 
     def _open(self, owner: Labels) -> dict[Counter, dict[Labels, Tally]]:
         if owner not in self._books:

@@ -5,9 +5,13 @@ from typing import NamedTuple
 
 from exporter.model.records import Claim
 from exporter.signals.frame.findings import Finding, Kind
-from exporter.signals.frame.ledger import Tally
-from exporter.signals.frame.metrics import Counter, Labels, Metric
+from exporter.signals.frame.metrics import Labels, Metric
 from exporter.signals.frame.view import View
+
+
+class Distribution(NamedTuple):
+    buckets: tuple[int, ...]  # not cumulative; the last is +Inf
+    total: float
 
 
 class EndedClaim(NamedTuple):
@@ -22,7 +26,7 @@ class Report:
     def __init__(self, view: View) -> None:
         self.view = view
         self.values: dict[Metric, dict[Labels, float]] = defaultdict(dict)
-        self.tallies: dict[Counter, dict[Labels, Tally]] = defaultdict(dict)
+        self.distributions: dict[Metric, dict[Labels, Distribution]] = defaultdict(dict)
         self.findings: list[Finding] = []
         self.ended_claims: list[EndedClaim] = []
 

@@ -16,6 +16,8 @@ from exporter.model.aws import Instance
 
 PAGE_SIZE = 500  # some 5 MB of XML
 _POOL_TAGS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")  # the second is from before 0.32
+# Half of a page or more, since the VPC CNI gives an instance an address for each pod.
+_UNREAD = (b"privateIpAddressesSet", b"ipv6AddressesSet", b"blockDeviceMapping")
 _NODE_GROUP_TAGS = ("eks:nodegroup-name", "aws:autoscaling:groupName")
 
 
@@ -30,6 +32,8 @@ def request(cluster: str) -> dict[str, Any]:
 
 
 def read_page(body: bytes, cluster: str) -> dict[str, Any]:
+    for tag in _UNREAD:
+        body = _without(tag, body)
     instances = []
     for _, element in iterparse(BytesIO(body)):
         # Of all the things that EC2 calls an item, only an instance has a state.
@@ -41,6 +45,12 @@ def read_page(body: bytes, cluster: str) -> dict[str, Any]:
     if not element.tag.endswith("DescribeInstancesResponse"):
         raise ValueError("not a list of instances")  # which must not pass for an empty one
     return {"Instances": instances, "NextToken": page.text("nextToken")}
+
+
+def _without(tag: bytes, body: bytes) -> bytes:
+    """A page that is cut short, or nests the tag, is left malformed, and the parser then refuses it."""
+    head, *rest = body.split(b"<%b>" % tag)
+    return b"".join([head, *(part.partition(b"</%b>" % tag)[2] for part in rest)])
 
 
 class _Fields:

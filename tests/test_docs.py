@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.checking import check
 from tools.reference import DOCS, PAGES
 
 ROOT = Path(__file__).parent.parent
@@ -27,3 +28,10 @@ def test_every_link_leads_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.relative_to(ROOT)}: {path}#{anchor}")
     assert broken == []
+
+
+def test_the_readmes_example_is_real_output(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    [(arguments, shown)] = re.findall(r"^\$ karpenter-health check (.*?)\n(.*?)^```", readme, re.MULTILINE | re.DOTALL)
+    assert check(*arguments.split()).out == shown

@@ -1,5 +1,7 @@
 """The state of every NodeClass, of any provider."""
 
+import re
+
 from exporter.model.health import Source
 from exporter.model.records import NodeClass, find
 from exporter.signals.frame.findings import Finding, Kind, Severity, command, excerpt, some, span
@@ -38,10 +40,10 @@ OTHER_ADVICE = {
     "terminating": "The class is being deleted and waits for its nodes. Point the pools at another class.",
     "unknown": "Read the class's conditions and the controller's log.",
 }
-WAY_OUT = (
-    "Upgrade to Karpenter 1.3.5, 1.4.1, 1.5.5, 1.6.4, 1.7.0 or later; or, from 1.1, edit a field outside the drift "
-    "hash, as the patch below does by repeating a subnet term. A restart does not help, and editing tags or user "
-    "data replaces every node."
+LATCH_FIXES = ((1, 3, 5), (1, 4, 1), (1, 5, 5), (1, 6, 4), (1, 7, 0))
+SAFE_EDIT = (
+    "edit a field outside the drift hash, as the patch below does by repeating a subnet term. A restart does not "
+    "help, and editing tags or user data replaces every node."
 )
 REPEAT_SUBNET_TERM = '[{"op":"copy","from":"/spec/subnetSelectorTerms/0","path":"/spec/subnetSelectorTerms/-"}]'
 
@@ -139,7 +141,7 @@ class Classes(Signal):
             evidence += [excerpt(f"{leaf.reason}: {leaf.message}"), _eks_evidence(view)]
             advice = OTHER_ADVICE["unknown"]
             if nodeclass.kind == "EC2NodeClass":
-                advice = WAY_OUT
+                advice = _way_out(view)
                 commands.append(command("kubectl patch", target, "--type=json", "--patch", REPEAT_SUBNET_TERM))
         elif not conditions.ready(nodeclass):
             if ready and ready.status == "False":
@@ -195,3 +197,14 @@ def _eks_evidence(view: View) -> str:
     if call.error:
         return f"EKS DescribeCluster still fails, so the outage goes on: {excerpt(call.error)}"
     return f"EKS DescribeCluster answers again (in {call.duration:.2f} s), so the class will not recover by itself."
+
+
+def _way_out(view: View) -> str:
+    version = view.controllers[0].version if view.controllers else ""
+    release = tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))
+    if release >= LATCH_FIXES[-1] or any(release[:2] == fix[:2] and release >= fix for fix in LATCH_FIXES):
+        return (
+            f"Karpenter {version} has the fix for the known cause, so read its log too. To free the class, {SAFE_EDIT}"
+        )
+    fixes = ", ".join(".".join(map(str, fix)) for fix in LATCH_FIXES)
+    return f"Upgrade to Karpenter {fixes} or later; or, from 1.1, {SAFE_EDIT}"

@@ -5,6 +5,7 @@ from pathlib import Path
 import yaml
 
 from exporter.signals.frame.rules import Rules
+from exporter.sources.kube.decoding.kinds import CORE_GROUP, KNOWN_CLASSES
 from exporter.sources.kube.settings import KubeSettings
 from tests.bench.objects import POOLS
 
@@ -82,7 +83,8 @@ def _scaling(sizes):
 
 def _bad_day(day):
     cap, known = Rules().max_series, day["emptiness_seconds"]
-    connections = day["calm_connections"] + KubeSettings().max_pod_watches + 1  # one more for the rotation
+    # Beside the watches, the rotation has a connection, and so has the discovery of each API group.
+    connections = day["calm_connections"] + KubeSettings().max_pod_watches + 1 + len({CORE_GROUP, *dict(KNOWN_CLASSES)})
     rows = [
         ("Counts", "; ".join(day["wrong_counts"]) or "exact", "exact", _verdict(not day["wrong_counts"])),
         _at_most("Connections to the API server, one for each watch", day["connections"], connections),

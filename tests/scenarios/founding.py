@@ -103,7 +103,8 @@ class LatchedClass(Scenario):
         assert seen.value("nodeclass_condition", **own, condition="ConditionFromTheFuture", status="True") == 1
         assert seen.value("nodeclass_condition_seconds", **own, condition="Ready") >= 95 * MINUTE
         eks = "DescribeCluster answers again" if self.stage.aws else "Whether EKS answers again is unknown"
-        said = "Ready=False for 1h3", f"cannot launch: {self.pool}", eks, "1.3.5", "A restart does not help"
+        fix = "Upgrade to Karpenter 1.3.5" if self.stage.release == "1.3" else "has the fix"
+        said = "Ready=False for 1h3", f"cannot launch: {self.pool}", eks, fix, "A restart does not help"
         seen.tells("nodeclass_latched", *said, "kubectl patch", cause="cluster_cidr")
 
     def mend(self):

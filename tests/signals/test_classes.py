@@ -89,6 +89,15 @@ def test_a_latch_is_told_from_an_outage_that_goes_on(error, said):
     seen.tells("nodeclass_latched", said)
 
 
+@pytest.mark.parametrize(
+    ("version", "upgrade"), [("1.2.9", True), ("1.3.5", False), ("1.6.3", True), ("1.10.0", False), ("main", True)]
+)
+def test_an_upgrade_is_advised_only_where_the_release_may_lack_the_fix(world, version, upgrade):
+    world.controller(version=version)
+    world.plant(world.nodeclass("web", conditions=[LATCH]))
+    assert world.start().seen().tells("nodeclass_latched")["advice"].startswith("Upgrade") == upgrade
+
+
 @pytest.mark.parametrize(("nodes", "severity"), [(1, "critical"), (0, "warning")])
 def test_a_pool_whose_class_is_missing(world, nodes, severity):
     world.pool("web", nodes=nodes)

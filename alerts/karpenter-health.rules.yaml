@@ -177,9 +177,9 @@ groups:
         query (printf "max(karpenter_health_nodeclass_not_ready_seconds{%s})" $own)
         }} for {{ .Value | humanizeDuration }}{{ end }}. {{- range query (printf "group
         by (nodepool) (karpenter_health_nodepool_info{%s})" $own) }} Pool {{ .Labels.nodepool
-        }} cannot launch.{{ end }} Upgrade Karpenter, or edit a field outside the
-        drift hash as the runbook shows. A restart does not help, and editing tags
-        or user data replaces every node.'
+        }} cannot launch.{{ end }} Edit a field outside the drift hash as the runbook
+        shows, and upgrade if your release lacks the fix. A restart does not help,
+        and editing tags or user data replaces every node.'
       runbook: docs/runbooks/KarpenterNodeClassLatched.md
       summary: A NodeClass is stuck at Ready=False although every other condition
         is True.

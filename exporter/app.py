@@ -57,7 +57,7 @@ async def serve(config: Config, clock: Clock = time.time) -> None:
                 tasks.create_task(aws.run())
 
 
-async def probe(config: Config, clock: Clock = time.time) -> None:
+async def probe(config: Config) -> None:
     """Run until cancelled."""
     checks = probes.configured(config.probes, os.environ)
     if not checks:
@@ -65,10 +65,10 @@ async def probe(config: Config, clock: Clock = time.time) -> None:
     store = Store()
     engine = Engine(store, config.rules, PROBE_SIGNALS)
     # Ready whatever the probes find: a pod that is not ready may not be scraped.
-    routes = Routes(lambda: engine.report(clock()), lambda: True)
+    routes = Routes(lambda: engine.report(time.time()), lambda: True)
     async with listening(routes, replace(config.web, disable_status=True)), asyncio.TaskGroup() as tasks:
         for check in checks:
-            tasks.create_task(check.run(clock, store.record_probe))
+            tasks.create_task(check.run(time.time, store.record_probe))
 
 
 async def check_cluster(config: Config) -> document.Document:

@@ -126,7 +126,7 @@ FLAGS = (
     Flag("web.listen-address", WebSettings, "addresses", address, "where to listen", DAEMONS, repeats=True),
     Flag("web.config.file", WebSettings, "config_file", Path, "TLS and basic auth, as for other exporters", DAEMONS),
     Flag("web.disable-status", WebSettings, "disable_status", boolean, "turn off / and /api/v1/findings"),
-    Flag("log.level", LogSettings, "level", str, "the least severe level that is logged", ALL,
+    Flag("log.level", LogSettings, "level", str, "the least level logged; `check` knows only debug and error", ALL,
          choices=("debug", "info", "warn", "warning", "error")),
     Flag("log.format", LogSettings, "format", str, "the logs' format", ALL, choices=("text", "json")),
     Flag("metrics.grace", Rules, "grace", duration, "how long an object is in trouble before it is named", CLUSTER),
@@ -191,6 +191,8 @@ def parse(arguments: Sequence[str], environ: Mapping[str, str]) -> Config:
     listing = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         listing.add_parser(name, help=summary, add_help=False)
+    if arguments and arguments[0] not in (*COMMANDS, "-h", "--help", "--version") and COMMANDS.keys() & arguments:
+        root.error("the command goes first, and flags after it")
     command = root.parse_args(list(arguments[:1]), env_vars={}).command
 
     parser = _Parser(prog=f"karpenter-health {command}", description=COMMANDS[command], allow_abbrev=False)

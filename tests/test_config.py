@@ -15,6 +15,7 @@ def test_durations_are_written_as_in_prometheus(text, seconds):
     ("arguments", "said"),
     [
         ([], "COMMAND"),
+        (["--context", "prod", "check"], "the command goes first"),
         (["sevre"], "'sevre'"),
         (["serve", "--metrics.grace=60"], "--metrics.grace: '60' is not a duration"),
         (["serve", "--metrics.grace=1.5m"], "'1.5m' is not a duration"),

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from tests.checking import check
 from tests.faults.rig import down
 from tests.lab import crds, objects
 from tests.lab.client import ApiError
@@ -257,3 +258,10 @@ def test_namespaces_selectors_and_the_lease_can_be_set(cluster):
     assert seen.value("controller_info") == seen.value("controller_info", version="1.1.1") == 2
     assert seen.value("controller_lease_age_seconds") >= HOUR
     assert seen.value("controller_replicas_without_agent") == 1
+
+
+def test_check_says_so_where_there_is_no_karpenter_at_all(shared_cluster):
+    shared_cluster.reset()
+    shared_cluster.remove_crds()
+    checked = check(f"--kubeconfig={shared_cluster.kubeconfig()}", "-o", "json")
+    checked.seen.tells("controller_not_found", "the right context", severity="info")

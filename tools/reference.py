@@ -67,7 +67,13 @@ def metrics_page():
         own = unlisted if signal is SIGNALS[-1] else [each for each in declared([signal], Metric) if each in unlisted]
         unlisted = [metric for metric in unlisted if metric not in own]
         module = inspect.getmodule(signal)
-        title = module.__name__.rpartition(".")[2].replace("_", " ").capitalize().replace("Aws", "AWS")
+        title = (
+            module.__name__.rpartition(".")[2]
+            .replace("_", " ")
+            .capitalize()
+            .replace("Aws", "AWS")
+            .replace("Amis", "AMIs")
+        )
         page += f"\n## {title}\n\n{module.__doc__}\n"
         page += table(("Metric", "Type", "Labels", "Meaning"), map(metric_row, own))
     return page

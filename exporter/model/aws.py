@@ -29,7 +29,6 @@ class Image(Struct, frozen=True, kw_only=True):
 class ClusterCall(Struct, frozen=True, kw_only=True):
     """One EKS DescribeCluster, the call whose failure latches a NodeClass."""
 
-    at: float
     duration: float
     error: str = ""
     conclusive: bool = True  # False where our own credentials or permissions failed: EKS's state is unknown
@@ -39,7 +38,6 @@ class ClusterCall(Struct, frozen=True, kw_only=True):
 class Account:
     """The latest answer of each API. A poll replaces a field whole, and only when it succeeds."""
 
-    cluster_name: str = ""  # empty while AWS is off
     instances: dict[str, Instance] = field(default_factory=dict)
     instances_listed_at: float | None = None  # when the listing began
     impaired_checks: dict[str, tuple[str, ...]] = field(default_factory=dict)  # id: system, instance, ebs

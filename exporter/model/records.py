@@ -79,6 +79,7 @@ class Node(Record, frozen=True, kw_only=True):
     disrupted: bool = False  # tainted by Karpenter for removal
     runs_agent_pod: bool = True  # False on Fargate, Auto Mode, hybrid and Windows nodes
     on_fargate: bool = False
+    spot: bool = False
     ready: bool = False
     # Carried from one version of the Node to the next; see history.py.
     first_ready: float | None = None
@@ -102,6 +103,7 @@ class Claim(Record, frozen=True, kw_only=True):
     drifted: Condition | None = None  # only while True
     expires: float | None = None
     force_deleted_at: float | None = None  # Karpenter's deadline for the drain
+    has_grace_period: bool = False  # then no pod and no PDB can hold back its drift
     records_pod_activity: bool = False
     last_pod_event: float | None = None
     # To save memory, kept only where they are needed:
@@ -185,7 +187,6 @@ class ControllerPod(Record, frozen=True, kw_only=True):
 
 
 class Lease(Record, frozen=True, kw_only=True):
-    namespace: str
     holder: str = ""
     renewed: float
     duration: float

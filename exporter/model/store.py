@@ -43,6 +43,14 @@ class Change(NamedTuple):
         return self.origin is not Origin.FIRST_LIST
 
 
+class Sought(NamedTuple):
+    """How Karpenter's and the agent's own objects were asked for."""
+
+    controller_selector: str = "app.kubernetes.io/name=karpenter"
+    agent_selector: str = "app.kubernetes.io/name=eks-pod-identity-agent"
+    lease_name: str = "karpenter-leader-election"
+
+
 @dataclass
 class Occupancy:
     """The workloads on one node that is not Ready. Nothing else is kept of its pods."""
@@ -95,7 +103,7 @@ class Store:
         self.events = Table[Event](lambda event: ((event.subject_kind, event.subject_name),))
         self.occupancy: dict[str, Occupancy] = {}  # by node UID
         self.served: dict[tuple[str, str], Link] = {}  # Karpenter's kinds that discovery found, by group and kind
-        self.lease_name = ""  # the one that was asked for; empty in a dump, which may lack it
+        self.sought = Sought()
         self.captured: float | None = None  # the newest time in a dump
         self.versions = history.Versions()
         self.probes: dict[Provider, ProbeResult] = {}

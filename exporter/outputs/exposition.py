@@ -31,7 +31,7 @@ class Exposition:
         self._encode = encode
         self._written: dict[Metric, tuple[object, bytes]] = {}
 
-    def render(self, report: Report, *, with_process: bool = True) -> bytes:
+    def render(self, report: Report) -> bytes:
         before, self._written = self._written, {}
         for metric in sorted({*report.values, *report.distributions}, key=lambda metric: metric.name):
             series = report.distributions.get(metric) or report.values.get(metric)
@@ -39,8 +39,7 @@ class Exposition:
                 self._written[metric] = before[metric]
             elif series:
                 self._written[metric] = series, self._encode(_Families([_family(report, metric)])).removesuffix(END)
-        last = ProcessCollector(registry=None) if with_process else _Families([])
-        return b"".join(text for _, text in self._written.values()) + self._encode(last)
+        return b"".join(text for _, text in self._written.values()) + self._encode(ProcessCollector(registry=None))
 
 
 def _family(report: Report, metric: Metric) -> Family:

@@ -1,6 +1,7 @@
 """Every signal, in the order in which they report. A later one may build on an earlier one's findings."""
 
-from exporter.signals.aws_state import AwsState
+from exporter.signals.amis import Amis
+from exporter.signals.aws_calls import AwsCalls
 from exporter.signals.boots import Boots
 from exporter.signals.class_changes import ClassChanges
 from exporter.signals.classes import Classes
@@ -19,6 +20,7 @@ from exporter.signals.probes import Probes
 from exporter.signals.ready_losses import ReadyLosses
 from exporter.signals.repair import Repair
 from exporter.signals.sources import Sources
+from exporter.signals.terminating import Terminating
 from exporter.signals.terminations import Terminations
 from exporter.signals.unused_nodes import UnusedNodes
 
@@ -29,6 +31,7 @@ SIGNALS = (
     NotReady,
     ReadyLosses,
     Repair,
+    Terminating,
     Terminations,
     UnusedNodes,
     Drift,
@@ -42,7 +45,8 @@ SIGNALS = (
     Identity,
     Probes,
     Instances,
-    AwsState,
+    Amis,
+    AwsCalls,
     Sources,
 )
 PROBE_SIGNALS = (Probes, Sources)

@@ -38,11 +38,13 @@ GATES = Gauge("controller_feature_gate", "1 if the newest replica has the gate o
 REPLICAS = Gauge("controller_replicas", "Controller pods; `ready` is `true` or `false`.", ("ready",), needs=NEEDS)
 RESTART_COUNT = Gauge("controller_pod_restarts", "Restarts of the present pods, added up.", needs=NEEDS)
 RESTARTS_TOTAL = Counter("controller_restarts_total", "Restarts of the controller's container.")
-EXIT_CODE = Gauge("controller_last_exit_code", "Exit code of the latest run that ended.", needs=NEEDS)
-EXIT_TIME = Gauge("controller_last_exit_timestamp_seconds", "When that run ended.", needs=NEEDS)
+EXIT_CODE = Gauge("controller_last_exit_code", "Exit code of the controller's latest finished run.", needs=NEEDS)
+EXIT_TIME = Gauge(
+    "controller_last_exit_timestamp_seconds", "When the controller's latest finished run ended.", needs=NEEDS
+)
 RUN_TIME = Gauge(
     "controller_last_run_seconds",
-    "How long that run lasted. Seconds point to a refusal at start-up, two minutes to a hang.",
+    "How long the controller's latest finished run lasted. Seconds point to a refusal, two minutes to a hang.",
     needs=NEEDS,
 )
 HAS_LEADER = Gauge(
@@ -80,8 +82,9 @@ NO_CREDENTIALS = Kind(
 )
 NOT_FOUND = Kind(
     "controller_not_found",
-    "No controller pod was found",
-    when="Information where pools exist outside Auto Mode and no pod matches the controller's selector.",
+    "Karpenter was not found",
+    when="Information where no pod matches the controller's selector, and there are either pools outside Auto Mode "
+    "or none of Karpenter's CRDs.",
     needs=(Source.CONTROLLER, Source.POOLS),
 )
 
@@ -140,6 +143,9 @@ class Controller(Signal):
         elif not pods and view.pools and not auto_mode(view):
             kind, severity, since, cause = NOT_FOUND, Severity.INFO, None, "unknown"
             evidence.append("No pod matches the selector. If Karpenter runs, set --controller.selector.")
+        elif not pods and not self.store.served and view.knows(Source.DISCOVERY):
+            kind, severity, since, cause = NOT_FOUND, Severity.INFO, None, "unknown"
+            evidence.append("The cluster has neither its pods nor its CRDs. Is this the right context?")
         else:
             return None
         return Finding(

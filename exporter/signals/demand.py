@@ -16,10 +16,12 @@ PATIENCE = 600
 ADVICE = {
     "limit": "A pool's limit leaves no room for one more node. Raise the limit, or free capacity.",
     "no_matching_pool": "No pool fits the pods' selectors, tolerations or requests. Change the pods or add a pool.",
-    "unknown": "Karpenter gave no reason. If nothing launches, read the controller's log: it may be stuck.",
+    "unknown": "Read Karpenter's Event on the pod. If there is none and nothing launches, read the controller's "
+    "log: it may be stuck.",
 }
 PATTERNS = {
     "limit": re.compile(r"exceeds? (nodepool |provisioner )?limits?|limits have been exhausted", re.IGNORECASE),
+    "unknown": re.compile(r"required offering", re.IGNORECASE),  # a wrong selector, or a mere shortage
     "no_matching_pool": re.compile(
         r"incompatible|did not tolerate|no instance type|filtered out all|no (dynamic )?nodepools",
         re.IGNORECASE,
@@ -28,13 +30,14 @@ PATTERNS = {
 
 WAITING = Gauge(
     "unschedulable_pods",
-    "Pods that the scheduler cannot place, by the cause in Karpenter's Events: `limit`, `no_matching_pool`, `unknown`.",
+    "Pods that the scheduler cannot place, by the cause in Karpenter's Events: `limit`, `no_matching_pool`, `unknown`. "
+    "Those whose affinity rules out Karpenter's nodes are left out.",
     ("cause",),
     needs=(Source.PODS,),
 )
 OLDEST = Gauge(
     "unschedulable_pods_oldest_seconds",
-    "The longest that one of them has waited, or 0.",
+    "The longest that an unschedulable pod has waited, or 0.",
     ("cause",),
     needs=(Source.PODS,),
 )

@@ -34,7 +34,7 @@ DRIFTED = Gauge(
 )
 OLDEST = Gauge(
     "drifted_nodeclaims_oldest_seconds",
-    "How long the longest-drifted of them has been so, or 0.",
+    "How long the pool's longest-drifted claim has been drifted, or 0.",
     ("nodepool",),
     needs=(Source.CLAIMS,),
 )

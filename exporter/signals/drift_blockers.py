@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from exporter.model.health import Source
 from exporter.model.records import Claim, find
 from exporter.model.store import Change
@@ -12,11 +14,12 @@ from exporter.signals.frame.metrics import Gauge
 from exporter.signals.frame.report import Report
 from exporter.signals.frame.signal import Signal
 from exporter.signals.frame.view import View
-from exporter.signals.reasoning.budgets import Allowance, drift_allowance
+from exporter.signals.reasoning.budgets import Allowance, drift_allowance, just_opened
 from exporter.signals.reasoning.drift_causes import drifted_at
 from exporter.signals.reasoning.endings import events_about
 
 EVENT_LIFE = 900  # Karpenter repeats the Event every few minutes while the block holds
+OPENING = 1800  # after a scheduled budget opens, for Karpenter to get going
 # Each blocker, how long it may last before it is a warning, and what to do.
 BLOCKERS = {
     "budget": (
@@ -59,7 +62,7 @@ DRIFT_BLOCKED = Kind(
     "drift_blocked",
     "Drifted nodes are not being replaced",
     when="A warning after an hour behind a used-up budget, or six behind a PDB, `do-not-disrupt` or an unknown "
-    "blocker. Information before that, and behind a zero budget.",
+    "blocker. Information before that, behind a zero budget or just after one, and while the rollout moves.",
     causes=tuple(blocker for blocker in BLOCKERS if blocker != "rollout"),
     needs=NEEDS,
 )
@@ -92,6 +95,7 @@ class DriftBlockers(Signal):
                 groups[blocker].append(claim)
                 if message:
                     said[claim.uid] = message
+            excused = just_opened(view, pool, OPENING) or (otherwise == "rollout" and self._drift_moves(view, pool))
             for blocker, claims in groups.items():
                 oldest = min(claims, key=lambda claim: (drifted_at(claim), claim.name))
                 age = view.age(drifted_at(oldest))
@@ -99,7 +103,12 @@ class DriftBlockers(Signal):
                 out.set(BLOCKED_OLDEST, age, pool, blocker)
                 # A fresh drift with no known blocker is only waiting for Karpenter's next pass.
                 if blocker != "rollout" and age >= (HOUR if blocker == "unknown" else self.rules.grace):
-                    out.find(_finding(view, blocker, claims, oldest, allowance, said.get(oldest.uid)))
+                    finding = _finding(view, blocker, claims, oldest, allowance, said.get(oldest.uid))
+                    out.find(replace(finding, severity=Severity.INFO) if excused else finding)
+
+    def _drift_moves(self, view: View, pool: str) -> bool:
+        leaving = any(claim.drifted and _on_its_way(view, claim) for claim in view.claims[pool])
+        return leaving or bool(self._progress.of(pool, view.now))
 
     def _pool_blocker(self, view: View, pool: str, allowance: Allowance) -> str:
         if allowance.closed:
@@ -107,6 +116,10 @@ class DriftBlockers(Signal):
         if allowance.invalid or 0 < allowance.allowed <= allowance.not_ready:
             return "budget"
         if self._progress.of(pool, view.now) or any(_on_its_way(view, claim) for claim in view.claims[pool]):
+            return "rollout"
+        # Before 1.2 only a taint marks the node whose replacement is launching.
+        tainted = any(node.disrupted and node.deleted is None for node, _ in view.nodes.get(pool, ()))
+        if tainted and any(claim.phase for claim in view.claims[pool]):
             return "rollout"
         return "budget" if allowance.nodes and not allowance.remaining else "unknown"
 
@@ -117,6 +130,8 @@ class DriftBlockers(Signal):
         if not events or view.age(events[0].at) >= EVENT_LIFE:
             return None, ""
         text = events[0].message.lower()
+        if claim.has_grace_period and ("pod" in text or "pdb" in text):
+            return None, ""  # the Event is about consolidation
         annotated = "do-not-disrupt" in text or "do-not-evict" in text
         return "do_not_disrupt" if annotated else "pdb" if "pdb" in text else None, events[0].message
 

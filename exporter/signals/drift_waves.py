@@ -23,6 +23,11 @@ from exporter.signals.reasoning.drift_causes import CAUSES, drifted_at, reason_o
 YOUNG = 1800
 AT_LEAST = 3
 PAUSE = 'A disruption budget of `nodes: "0"` pauses it; from 1.0 that can be for the reason `Drifted` alone.'
+AMI_ADVICE = {  # by whether the class follows the latest AMI
+    True: "Pin the AMI in the class's amiSelectorTerms to stop it for good. ",
+    False: "The class is pinned and still resolves to another AMI, as an alias does after an EKS upgrade. ",
+    None: "",
+}
 NEEDS = (Source.CLAIMS,)
 
 UNEXPLAINED = Gauge(
@@ -70,7 +75,7 @@ class DriftWaves(Signal):
 
     def report(self, view: View, out: Report) -> None:
         backlogs = out.found(DRIFT)
-        failing = {each.pool: each for each in out.found(LAUNCHES_FAILING) if each.severity is not Severity.INFO}
+        failing = {each.pool: each for each in out.found(LAUNCHES_FAILING) if _fails_now(view, each)}
         for pool in view.pool_names:
             claims = view.claims.get(pool, [])
             present = [claim for claim in claims if claim.drifted and view.now - drifted_at(claim) < HOUR]
@@ -90,6 +95,11 @@ class DriftWaves(Signal):
                 out.find(finding)
 
 
+def _fails_now(view: View, launches: Finding) -> bool:
+    """An unknown cause may be a shortage, and the pool's own verdict stands until its next launches."""
+    return launches.severity is not Severity.INFO and launches.cause != "unknown" and view.age(launches.since) <= HOUR
+
+
 def _unexplained(view: View, claims: list[Claim]) -> list[Claim]:
     verdicts: dict[tuple[str, str, float], bool] = {}  # a wave's claims share a few times
     found = []
@@ -107,18 +117,23 @@ def _storm(view: View, claims: list[Claim], wave: list[Claim]) -> Finding | None
     size = sum(claim.deleted is None and (claim.initialized is not None or bool(claim.drifted)) for claim in claims)
     if len(wave) < AT_LEAST or 2 * len(wave) <= size:
         return None
+    # A pool that has shrunk since is no more drifted than it was.
+    began, gone = min(map(drifted_at, wave)), (each for each in view.store.departed_claims if each.pool == wave[0].pool)
+    size = max(size, sum((each.initialized or began) < began <= (each.deleted or began) for each in (*claims, *gone)))
+    if 2 * len(wave) <= size:
+        return None
     headline = f"{plural(len(wave), 'claim')} drifted in the last hour, in a pool of {size}"
-    pin = "Pin the AMI in the class's amiSelectorTerms to stop it for good. "
-    return _wave_finding(view, STORM, wave, headline, {"AMIDrift": pin})
+    nodeclass = view.store.class_of(wave[0])
+    advice = AMI_ADVICE[nodeclass.follows_latest_ami if nodeclass else None]
+    return _wave_finding(view, STORM, wave, headline, {"AMIDrift": advice})
 
 
 def _loop(view: View, recent: list[Claim], unexplained: list[Claim]) -> Finding | None:
     young = [claim for claim in unexplained if 0 <= drifted_at(claim) - claim.created < YOUNG]
     if len(young) < AT_LEAST or 2 * len(young) <= len(recent):
         return None
-    # An AMI release also drifts young nodes, if the pool has just grown; but not their replacements.
-    replacement_drifted = max(claim.created for claim in young) > min(map(drifted_at, recent))
-    if not replacement_drifted and all(reason_of(claim) == "AMIDrift" for claim in young):
+    # A single change also drifts young nodes, if the pool has just grown; but not their replacements.
+    if max(claim.created for claim in young) < min(map(drifted_at, recent)):
         return None
     age = statistics.median(drifted_at(claim) - claim.created for claim in young)
     headline = f"{plural(len(young), 'claim')} drifted in the last hour, typically {span(age)} after launch"

@@ -2,7 +2,8 @@
 
 from exporter.model.health import Source
 from exporter.model.probes import Failure, ProbeResult, Provider
-from exporter.model.records import ControllerPod, Node
+from exporter.model.records import AgentPod, ControllerPod, Node
+from exporter.model.store import Change
 from exporter.signals.controller import NO_LEADER
 from exporter.signals.frame.findings import Finding, Kind, Severity, command, plural, some, span
 from exporter.signals.frame.metrics import Gauge
@@ -12,7 +13,6 @@ from exporter.signals.frame.view import View
 from exporter.signals.reasoning.leadership import controller_evidence, leadership, log_commands
 
 NEW_NODE = 300  # the agent starts with the node, as any other pod does
-FIND_AGENT = "kubectl get pods -A -o wide --selector=app.kubernetes.io/name=eks-pod-identity-agent"
 INSTALL_AGENT = "Install or repair the eks-pod-identity-agent add-on, and check that it may run on these nodes."
 
 IN_USE = Gauge(
@@ -35,6 +35,7 @@ NODES_UNSERVED = Gauge(
     "Ready nodes that have lacked a ready agent for five minutes, where Pod Identity is in use. Absent if none.",
     ("nodepool",),
     needs=(Source.NODES, Source.AGENTS),
+    remembered=True,
 )
 ASSOCIATED = Gauge(
     "controller_pod_identity_association",
@@ -64,6 +65,17 @@ AGENT_MISSING = Kind(
 
 
 class Identity(Signal):
+    def start(self) -> None:
+        self._agent_left: dict[str, float] = {}  # by node, until another comes
+
+    def observe(self, change: Change) -> None:
+        if isinstance(change.new, AgentPod):
+            self._agent_left.pop(change.new.node_name, None)
+        elif isinstance(pod := change.old, AgentPod) and self.store.nodes.one(pod.node_name):
+            self._agent_left[pod.node_name] = change.at if pod.ready else pod.since
+        elif isinstance(change.old, Node) and change.new is None:
+            self._agent_left.pop(change.old.name, None)
+
     def report(self, view: View, out: Report) -> None:
         users = [pod for pod in view.controllers if pod.credentials == "pod_identity"]
         in_use = bool(users or self.rules.own_pod_identity or self.store.agent_pods)
@@ -98,7 +110,7 @@ class Identity(Signal):
         agents = self.store.agent_pods.all(node_name)
         if any(agent.ready for agent in agents):
             return None
-        return max((agent.since for agent in agents), default=0)
+        return max((agent.since for agent in agents), default=self._agent_left.get(node_name, 0))
 
     def _controller_unserved(self, view: View, pod: ControllerPod) -> bool:
         if not pod.node_name or not view.knows(Source.AGENTS):
@@ -143,7 +155,7 @@ class Identity(Signal):
             cause=cause,
             evidence=evidence + controller_evidence(view, state),
             advice=advice,
-            commands=[FIND_AGENT, *log_commands(view)],
+            commands=[_find_agent(view), *log_commands(view)],
         )
 
     def _probe_required(self, view: View, provider: Provider, in_use: bool) -> bool:
@@ -165,7 +177,7 @@ class Identity(Signal):
             advice="Pods on the exporter's node cannot get credentials this way."
             if required
             else "Nothing here is known to depend on it.",
-            commands=[FIND_AGENT] if result.provider is Provider.POD_IDENTITY else [],
+            commands=[_find_agent(view)] if result.provider is Provider.POD_IDENTITY else [],
         )
 
     def _report_coverage(self, view: View, out: Report) -> None:
@@ -196,9 +208,13 @@ class Identity(Signal):
                         f"{some(unserved)}."
                     ],
                     advice=INSTALL_AGENT,
-                    commands=[command(FIND_AGENT, f"--field-selector=spec.nodeName={first}")],
+                    commands=[_find_agent(view, f"--field-selector=spec.nodeName={first}")],
                 )
             )
+
+
+def _find_agent(view: View, *arguments: str) -> str:
+    return command("kubectl get pods -A -o wide", f"--selector={view.store.sought.agent_selector}", *arguments)
 
 
 def _probe_evidence(result: ProbeResult) -> str:

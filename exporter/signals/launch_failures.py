@@ -12,15 +12,16 @@ from exporter.signals.frame.metrics import Counter, Gauge, word
 from exporter.signals.frame.report import Report
 from exporter.signals.frame.signal import Signal
 from exporter.signals.frame.view import View
-from exporter.signals.reasoning.endings import ending, interrupted
-from exporter.signals.reasoning.instances import instance_evidence, instance_of
-from exporter.signals.reasoning.launch_errors import LAUNCH_CAUSES, launch_error, overdue
+from exporter.signals.reasoning.endings import ending, events_about, interrupted, last_phase
+from exporter.signals.reasoning.instances import SPOT_RECLAIMED, instance_evidence, why_ec2_stopped
+from exporter.signals.reasoning.launch_errors import LAUNCH_CAUSES, launch_error, overdue, pending_since
 
 REGISTRATION_TIMEOUT = 890  # Karpenter's 15 minutes, less rounding
 ADVICE = {
     **LAUNCH_CAUSES,
     "not_joined": "Instances start and never join. Check the node role's access entry, the AMI and the user data.",
-    "not_initialized": "Nodes join and are deleted before they are usable. See why they did not initialize.",
+    "instance_died": "Instances stop before they join. EC2's state reason says why; suspect the disks' KMS key.",
+    "not_initialized": "Nodes join and never become usable. See why they did not initialize.",
 }
 WEATHER = ("capacity", "interruption")
 
@@ -30,8 +31,8 @@ FAILURES_TOTAL = Counter(
     ("nodepool", "phase", "cause"),
     zeros=(
         *(("launch", cause) for cause in LAUNCH_CAUSES),
-        *(("register", cause) for cause in ("timeout", "interruption", "unknown")),
-        *(("initialize", cause) for cause in ("interruption", "unknown")),
+        *(("register", cause) for cause in ("timeout", "instance_died", "interruption", "unknown")),
+        *(("initialize", cause) for cause in ("node_not_ready", "interruption", "unknown")),
     ),
 )
 FAILED_INSTANCES = Gauge(
@@ -60,7 +61,9 @@ class Failure(NamedTuple):
 
     @property
     def finding_cause(self) -> str:
-        return {"launch": self.cause, "register": "not_joined", "initialize": "not_initialized"}[self.phase]
+        if self.phase == "launch" or self.cause == "instance_died":
+            return self.cause
+        return "not_joined" if self.phase == "register" else "not_initialized"
 
 
 class LaunchFailures(Signal):
@@ -71,7 +74,7 @@ class LaunchFailures(Signal):
 
     def observe(self, change: Change) -> None:
         if claim := ending(change):
-            if claim.phase:
+            if last_phase(self.store, claim):
                 self._settling.add((claim, claim.deleted or change.at), change.at)
             else:
                 self._successes.put(claim.pool, claim.uid, claim.created, claim.created)
@@ -89,9 +92,13 @@ class LaunchFailures(Signal):
         if phase == "launch":
             return Failure(claim, phase, *launch_error(self.store, claim))
         if interrupted(self.store, claim):
-            return Failure(claim, phase, "interruption")
-        timed_out = phase == "register" and at - claim.created >= REGISTRATION_TIMEOUT
-        return Failure(claim, phase, "timeout" if timed_out else "unknown")
+            # The interruption queue also reports an instance that stopped by itself, with no spot notice before.
+            stopped = events_about(self.store, claim, "InstanceTerminating", "InstanceStopping")
+            died = phase == "register" and stopped and not events_about(self.store, claim, "SpotInterrupted")
+            return Failure(claim, phase, "instance_died" if died else "interruption")
+        if phase == "register" and at - pending_since(claim) >= REGISTRATION_TIMEOUT:
+            return Failure(claim, phase, "timeout")
+        return Failure(claim, phase, "node_not_ready" if _never_ready(claim) and overdue(claim, at) else "unknown")
 
     def report(self, view: View, out: Report) -> None:
         for pool in view.pool_names:
@@ -103,13 +110,12 @@ class LaunchFailures(Signal):
                     successes[claim.uid] = claim.created
                 elif claim.uid not in failures and self._lost(claim, view.now):
                     failures[claim.uid] = self._judge(claim, claim.deleted or view.now)
-            ordered = sorted(failures.values(), key=lambda failure: (failure.claim.created, failure.claim.name))
+            ordered = [_with_ec2s_word(view, failure) for failure in failures.values()]
+            ordered.sort(key=lambda failure: (failure.claim.created, failure.claim.name))
             faults = [failure for failure in ordered if failure.cause not in WEATHER]
             for failure in faults:
-                instance = instance_of(view, failure.claim.instance_id)
-                # Karpenter's own clean-up is not a reason.
-                if instance and instance.reason_code not in ("", "Client.UserInitiatedShutdown"):
-                    out.add(FAILED_INSTANCES, 1, pool, word(instance.reason_code))
+                if state_reason := why_ec2_stopped(view, failure.claim.instance_id):
+                    out.add(FAILED_INSTANCES, 1, pool, word(state_reason))
             shortages = [failure for failure in ordered if failure.cause == "capacity"]
             if severity := _severity(faults, list(successes.values())):
                 out.find(self._finding(view, pool, severity, faults, len(successes)))
@@ -122,7 +128,7 @@ class LaunchFailures(Signal):
         """Whether a claim that is still here has failed. A deleted one first waits for its Event."""
         if claim.deleted is not None:
             return now - claim.deleted >= self.rules.settle
-        return claim.registered is None and overdue(claim, now)
+        return (claim.registered is None or _never_ready(claim)) and overdue(claim, now)
 
     def _finding(self, view: View, pool: str, severity: Severity, failures: list[Failure], successes: int) -> Finding:
         [(cause, _)] = Counts(failure.finding_cause for failure in reversed(failures)).most_common(1)
@@ -172,13 +178,25 @@ class LaunchFailures(Signal):
         )
 
 
+def _never_ready(claim: Claim) -> bool:
+    """Karpenter has no timeout for such a claim, so it fails by staying."""
+    return claim.pending is not None and claim.pending.reason == "NodeNotReady"
+
+
+def _with_ec2s_word(view: View, failure: Failure) -> Failure:
+    state_reason = why_ec2_stopped(view, failure.claim.instance_id)
+    if state_reason in SPOT_RECLAIMED:
+        return failure._replace(cause="interruption")
+    return failure._replace(cause="instance_died") if state_reason and failure.phase == "register" else failure
+
+
 def _severity(faults: list[Failure], successes: list[float]) -> Severity | None:
     # Launches are ordered by their start: a dud from a good batch fails long after its siblings succeed.
     last_success = max(successes, default=0)
     streak = [failure for failure in faults if failure.claim.created >= last_success]
     if len(streak) > successes.count(last_success):
-        # With no Event, a spot shortage looks like any other failure, and must not page.
-        explained = [failure for failure in streak if failure.finding_cause != "unknown"]
+        # A shortage with no Event, a slow boot or a claim that someone withdrew must not page.
+        explained = [failure for failure in streak if failure.cause != "unknown"]
         if len(explained) >= 3:
             return Severity.CRITICAL
         if len(explained) == 2 or len(streak) >= 3:

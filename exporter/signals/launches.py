@@ -10,6 +10,7 @@ from exporter.signals.frame.metrics import Counter, Gauge, Histogram, each, word
 from exporter.signals.frame.report import Report
 from exporter.signals.frame.signal import Signal
 from exporter.signals.frame.view import View
+from exporter.signals.reasoning.endings import last_phase
 from exporter.signals.reasoning.instances import instance_evidence
 from exporter.signals.reasoning.launch_errors import LAUNCH_CAUSES, launch_error, overdue, pending_since
 
@@ -70,7 +71,8 @@ PENDING_SECONDS = Gauge(
 STUCK = Kind(
     "claim_pending",
     "Claim has not initialized",
-    when="A warning after 3 minutes of a launch error, 10 unregistered or 15 uninitialized; information before.",
+    when="A warning after 3 minutes of a launch error, 10 unregistered or 15 uninitialized. Information before "
+    "that, for a capacity shortage, and where the node's own finding says why.",
     causes=(*LAUNCH_CAUSES, "not_joined", "node_not_ready", "taint", "resource"),
     needs=(Source.CLAIMS,),
 )
@@ -87,7 +89,7 @@ class Launches(Signal):
                 self.ledger.observe(PHASE_DURATION, took, claim.pool, phase)
         was_open = before is None or (before.phase and before.deleted is None)
         if was_open and (change.new is None or not claim.phase or claim.deleted is not None):
-            self.ledger.count(OUTCOMES_TOTAL, claim.pool, OUTCOMES[claim.phase])
+            self.ledger.count(OUTCOMES_TOTAL, claim.pool, OUTCOMES[last_phase(self.store, claim)])
 
     def report(self, view: View, out: Report) -> None:
         for pool in view.claim_groups:

@@ -125,6 +125,9 @@ class Pools(Signal):
         elif ref and self.store.lists_all(ref.group, ref.kind) and not self.store.classes.one(ref):
             since = max(pool.created, pool.spec_written or 0)
             cause, evidence = "class_missing", f"{ref.kind} {ref.name} does not exist."
+        elif ref and self._ignored(view, pool):
+            since, cause = max(pool.created, pool.spec_written or 0), "class_missing"
+            evidence = f"Karpenter has written no status on it, and there is no {ref.kind} {ref.name} in {ref.group}."
         else:
             return None
         severity = Severity.CRITICAL if view.nodes.get(pool.name) else Severity.WARNING
@@ -140,3 +143,8 @@ class Pools(Signal):
             advice=ADVICE[cause],
             commands=[command("kubectl describe", f"{pool.kind.lower()}/{pool.name}")],
         )
+
+    def _ignored(self, view: View, pool: Pool) -> bool:
+        """Karpenter passes over a pool that names another group or kind of class. A dump may just lack both."""
+        live = self.store.captured is None and view.knows(Source.CLASSES)
+        return live and conditions.unreconciled(pool) and not self.store.classes.one(pool.class_ref)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from exporter.model.health import Source
 from exporter.model.readiness import BOOT_WINDOW, pool_name, was_ready
-from exporter.model.records import Claim, Node
+from exporter.model.records import Claim, Node, instance_id
 from exporter.model.store import Change, Origin
 from exporter.signals.frame.findings import Finding, Kind, Severity, command, excerpt, some, span
 from exporter.signals.frame.memory import HOUR, LastHour, Settling
@@ -15,6 +15,7 @@ from exporter.signals.frame.metrics import Counter, Gauge
 from exporter.signals.frame.report import Report
 from exporter.signals.frame.signal import Signal
 from exporter.signals.frame.view import View
+from exporter.signals.reasoning.instances import SPOT_RECLAIMED, why_ec2_stopped
 from exporter.signals.reasoning.kubelet import CAUSES, not_ready_cause
 
 YOUNG = 900
@@ -42,7 +43,8 @@ NEW_NODES = Gauge(
 REPLACEMENT_LOOP = Kind(
     "replacement_loop",
     "New nodes die young",
-    when="Critical when at least three, and most, of a pool's nodes born in the last hour died young.",
+    when="Critical when at least three, and most, of a pool's nodes born in the last hour died young, "
+    "spot reclaims aside.",
     causes=tuple(CAUSES),
     needs=(Source.NODES,),
 )
@@ -150,8 +152,19 @@ class ReadyLosses(Signal):
 
         dead |= {uid: loss for uid, loss in self._deaths.of(pool, view.now).items() if view.now - loss.born < HOUR}
         births |= {*dead, *self._departed_births.of(pool, view.now)}
-        if len(dead) >= REPEATS and 2 * len(dead) > len(births):
-            out.find(_loop(pool, sorted(dead.values(), key=lambda loss: loss.at), len(births)))
+        deaths = _without_spot_reclaims(view, sorted(dead.values(), key=lambda loss: loss.at))
+        if len(deaths) >= REPEATS and 2 * len(deaths) > len(births):
+            out.find(_loop(view, pool, deaths, len(births)))
+
+
+def _without_spot_reclaims(view: View, deaths: list[Loss]) -> list[Loss]:
+    """With no interruption queue, a reclaimed node just goes silent. One batch of those is no loop yet."""
+    deaths = [
+        loss for loss in deaths if why_ec2_stopped(view, instance_id(loss.node.provider_id)) not in SPOT_RECLAIMED
+    ]
+    one_batch = all(loss.born < deaths[0].at for loss in deaths)
+    alike = all(loss.node.spot and not_ready_cause(loss.node) in ("kubelet_silent", "shutdown") for loss in deaths)
+    return [] if one_batch and alike else deaths
 
 
 def _deleted_by(at: float, node: Node, claim: Claim | None) -> bool:
@@ -184,9 +197,12 @@ def _last_words(node: Node) -> list[str]:
     return [excerpt(f"{condition.reason}: {condition.message}")] if condition and not node.ready else []
 
 
-def _loop(pool: str, deaths: list[Loss], births: int) -> Finding:
+def _loop(view: View, pool: str, deaths: list[Loss], births: int) -> Finding:
     [(cause, _)] = Counts(not_ready_cause(loss.node) for loss in deaths).most_common(1)
     latest = [loss.node for loss in deaths if not_ready_cause(loss.node) == cause][-1]
+    look = command("kubectl get events -A", f"--field-selector=involvedObject.name={latest.name}")
+    if still_here := [loss.node for loss in deaths if view.store.nodes.get(loss.node.uid)]:
+        look = command("kubectl describe", f"node/{still_here[-1].name}")
     lived = statistics.median(loss.at - loss.born for loss in deaths)
     return Finding(
         kind=REPLACEMENT_LOOP,
@@ -203,7 +219,7 @@ def _loop(pool: str, deaths: list[Loss], births: int) -> Finding:
         ],
         advice=f"Replacements will die the same way: suspect what every new node gets (AMI, user data, "
         f"DaemonSets, IAM role). {CAUSES[cause]}",
-        commands=[command("kubectl describe", f"node/{latest.name}")],
+        commands=[look],
     )
 
 

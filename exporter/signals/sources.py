@@ -23,7 +23,7 @@ TALLIES = {
         "source_malformed_objects_total", "Objects that were skipped as unreadable.", SOURCE, zeros=()
     ),
 }
-LISTS_TOTAL, BYTES_TOTAL, MALFORMED_TOTAL = TALLIES.values()
+LISTS_TOTAL, BYTES_TOTAL, MALFORMED_TOTAL = TALLIES.values()  # a metric is declared by having a name here
 
 
 class Sources(Signal):

@@ -82,9 +82,15 @@ def _setting(peer):
     return {
         "Hardware": f"{len(os.sched_getaffinity(0))} cores of {processor}, {memory:.0f} GiB, shared by all programs",
         "Exporter": f"{__version__} on Python {platform.python_version()}",
-        "Peer": f"kube-state-metrics {_version(peer, 'version')}" if peer else Informer.name,
+        "Peer": f"kube-state-metrics {_module_version(peer)}" if peer else Informer.name,
         **{name: _version(find(name), "--version") for name in ("kube-apiserver", "etcd")},
     }
+
+
+def _module_version(program):
+    """Only a release's build prints its version, while Go records it in any."""
+    found = re.search(rb"\nmod\t\S+\tv(\d\S*)", Path(program).read_bytes())
+    return found[1].decode() if found else _version(program, "version")
 
 
 def _version(*command):

@@ -75,7 +75,6 @@ class World(Stage):
         self.engine = Engine(store, self.rules, SIGNALS)
         self.links = {source: store.health.link(source) for source in (*STREAMS, *(AWS_SOURCES if self.aws else ()))}
         self.feeds = {source: Feed(store, getattr(store, STREAMS[source][0])) for source in STREAMS}
-        store.lease_name = pods.DEFAULT_LEASE
         store.served["karpenter.k8s.aws", "EC2NodeClass"] = self.links[Source.CLASSES]
         if self.has_claims:
             store.served["karpenter.sh", "NodeClaim"] = self.links[Source.CLAIMS]
@@ -135,7 +134,7 @@ class World(Stage):
     def seen(self):
         self._read_node_pods()
         report = self.engine.report(self.now)
-        text = self._exposition.render(report, with_process=False).decode()
+        text = self._exposition.render(report).decode().partition("# HELP process_")[0]
         return Seen(text, json.loads(msgspec.json.encode(document.build(report))))
 
     def _poll(self):
@@ -149,7 +148,7 @@ class World(Stage):
             account.instances_listed_at = self.now
             account.impaired_checks = {id_: tuple(checks) for id_, checks in self.aws.impaired.items()}
             account.images.setdefault(aws.AMI, Image(id=aws.AMI, created_at=NOON - 30 * 86400))
-            account.cluster_call = ClusterCall(at=self.now, duration=0.08, error=self.eks_error)
+            account.cluster_call = ClusterCall(duration=0.08, error=self.eks_error)
             accounts = {(pod.namespace, pod.service_account) for pod in self.store.controller_pods}
             account.associations = {each: each in self.aws.associations for each in accounts}
             for source in set(AWS_SOURCES) - self._offline:

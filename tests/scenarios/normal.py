@@ -201,9 +201,15 @@ class AutoMode(Scenario):
     def play(self):
         self.stage.lead(False, renewed=self.stage.ago(DAY))
         self.stage.uproot(objects.controller_pod())
+        claim = self.stage.claim(f"{self.pool}-0", self.pool)
+        self.stage.plant(
+            event(claim, "TerminatingOnInterruption", at=self.stage.now, component="eks-auto-mode/compute")
+        )
+        self.retire(f"{self.pool}-0")
 
     def verify(self, seen):
         assert seen.value("nodeclass_ready", nodeclass=self.pool, kind="NodeClass") == 1
+        assert seen.value("nodeclaim_terminations_total", nodepool=self.pool, reason="interruption") == 1
         assert seen.value("controller_replicas") == 0
         assert seen.findings() == []
 

@@ -65,3 +65,9 @@ class Machine:
             world.uproot(*(each for kind, each in self._objects.items() if kind not in present))
             world.plant(*(each for kind, each in present.items() if each != self._objects.get(kind)))
         self._objects = present
+
+
+def drift(world, reason="AMIDrift", *, count=1, age=0, **claim):
+    """The first nodes of the pool `web` drift."""
+    for number in range(count):
+        world.plant(*world.machine(f"web-{number}", "web", drifted=reason and (reason, world.ago(age)), **claim))

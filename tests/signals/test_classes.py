@@ -44,6 +44,29 @@ def test_the_state_of_a_class(release, options, expected):
     assert flags(world.start().seen(), "nodeclass") == expected
 
 
+@pytest.mark.parametrize(
+    ("release", "options", "expected"),
+    [
+        ("1.14", {"conditions": [failing("ValidationSucceeded", "NodePoolValidationFailed")]}, set()),
+        ("1.14", {"deleted": NOON}, {"ready", "terminating"}),
+        ("1.14", {"generation": 2, "conditions": [condition("Ready", generation=1)]}, {"ready", "stale_generation"}),
+        ("0.37", {}, {"ready"}),
+    ],
+)
+def test_the_state_of_a_pool(release, options, expected):
+    world = World(release)
+    world.pool("web", **options)
+    assert flags(world.start().seen(), "nodepool") == expected
+
+
+def test_a_pool_that_names_another_providers_class_is_ignored_by_karpenter_and_not_by_us(world):
+    pasted = world.nodepool("web", nodeclass={"group": "eks.amazonaws.com", "kind": "NodeClass", "name": "default"})
+    world.plant({**pasted, "status": {}})
+    seen = world.start().seen()
+    assert flags(seen, "nodepool") == {"unreconciled"}
+    seen.tells("nodepool_not_ready", "no NodeClass default in eks.amazonaws.com", severity="warning")
+
+
 def test_every_condition_of_a_class_and_a_pool_is_exported_with_its_time(world):
     novel = failing("FromTheFuture", "NotYet", None)
     world.plant(world.nodeclass("web", conditions=[novel]), world.nodepool("web", nodeclass="web", conditions=[novel]))
@@ -86,6 +109,7 @@ def test_a_latch_is_told_from_an_outage_that_goes_on(error, said):
     world.pool("web", nodeclass={"conditions": [LATCH]})
     seen = world.start().seen()
     assert seen.value("eks_describe_cluster_success") == (not error)
+    assert seen.value("eks_describe_cluster_duration_seconds") == 0.08
     seen.tells("nodeclass_latched", said)
 
 

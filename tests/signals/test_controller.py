@@ -3,6 +3,8 @@
 import pytest
 
 from exporter.model.health import Source
+from exporter.model.probes import Mode, ProbeResult, Provider
+from exporter.model.store import Sought
 from tests.lab import objects
 from tests.lab.agent import Behaviour
 from tests.lab.stage import DAY, HOUR, MINUTE
@@ -105,6 +107,7 @@ def test_a_lost_association_shows_before_the_cached_credentials_expire(associate
         ('Failed to schedule pod, incompatible with nodepool "a"; all instance types exceed limits', "limit"),
         ('Failed to schedule pod, incompatible with nodepool "web", did not tolerate gpu', "no_matching_pool"),
         ("Failed to schedule pod, no instance type has enough resources", "no_matching_pool"),
+        ("Failed to schedule pod, no instance type has the required offering", "unknown"),
         ("Failed to schedule pod, for a new reason", "unknown"),
         (None, "unknown"),
     ],
@@ -119,3 +122,36 @@ def test_waiting_pods_are_counted_by_cause_and_never_named_in_a_label(world, mes
     assert seen.by("cause", "unschedulable_pods_oldest_seconds") == {cause: 10 * MINUTE}
     seen.tells("pods_unschedulable", "No claim is launching", severity="warning")
     assert "app-" not in seen.text
+
+
+@pytest.mark.parametrize(
+    ("operators", "waiting"), [(["DoesNotExist"], 0), (["Exists"], 1), (["DoesNotExist", "Exists"], 1)]
+)
+def test_a_pod_that_shuns_karpenters_nodes_is_no_demand(world, operators, waiting):
+    terms = [{"matchExpressions": [{"key": "karpenter.sh/nodepool", "operator": each}]} for each in operators]
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+    world.plant(objects.pod("app-1", unschedulable_since=world.ago(HOUR), spec={"affinity": affinity}))
+    assert world.start().seen().value("unschedulable_pods") == waiting
+
+
+def test_an_agent_pod_that_is_being_replaced_gets_its_grace(world):
+    world.controller(credentials="pod_identity")
+    world.plant(agent := objects.agent_pod("system-1", created=NOON - DAY))
+    world.start().uproot(agent)
+    world.store.sought = Sought(agent_selector="app in (a, b)")
+    assert world.advance(59).seen().alarms() == set()
+    world.advance(1).seen().tells("credential_endpoint_down", "'--selector=app in (a, b)'", severity="critical")
+
+
+@pytest.mark.parametrize(("release", "kinds"), [("1.14", ["controller_not_found"]), ("auto", [])])
+def test_a_controller_that_cannot_be_found_is_information_and_on_auto_mode_nothing(release, kinds):
+    world = World(release)
+    world.pool("web", nodes=1)
+    seen = world.start().seen()
+    assert ([each["kind"] for each in seen.findings()], seen.alarms()) == (kinds, set())
+
+
+def test_the_expiry_of_fetched_credentials_is_exported(world):
+    fetched = ProbeResult(provider=Provider.STS, mode=Mode.CREDENTIALS, at=NOON, duration=0.1, expires_at=NOON + HOUR)
+    world.start().store.record_probe(fetched)
+    assert world.seen().by("provider", "credential_expiry_timestamp_seconds") == {"sts": NOON + HOUR}

@@ -4,12 +4,8 @@ from exporter.model.health import Source
 from tests.lab import objects
 from tests.lab.objects import requirement
 from tests.lab.stage import DAY, HOUR, MINUTE
-from tests.lab.world import World
-
-
-def drift(world, reason="AMIDrift", *, count=1, age=0, **claim):
-    for number in range(count):
-        world.plant(*world.machine(f"web-{number}", "web", drifted=reason and (reason, world.ago(age)), **claim))
+from tests.lab.world import NOON, World
+from tests.signals.lives import drift
 
 
 @pytest.mark.parametrize(
@@ -109,6 +105,7 @@ def test_hash_drift_names_the_edited_field_and_never_its_value(world):
     seen = world.seen()
     assert seen.by("difference", "drift_difference_nodeclaims") == {"userData": 4}
     seen.tells("drifted", "Edited fields: userData.", severity="info")
+    assert seen.value("nodepool_last_edit_timestamp_seconds", nodepool="web") == world.now
     assert "hunter2" not in f"{seen.text}{seen.document}{[*world.store.classes]}"
 
 
@@ -140,6 +137,7 @@ def test_only_a_recent_edit_that_can_cause_drift_makes_it_a_rollout(world, edit,
 
 def test_a_storm_stays_one_while_its_nodes_are_replaced(world):
     drift(world.start(), count=4)
+    world.advance(5 * MINUTE)
     for number in range(3):
         world.uproot(*world.machine(f"web-{number}", "web"))
         world.plant(*world.machine(f"new-{number}", "web", created=world.ago(50)))
@@ -155,40 +153,38 @@ def test_a_loop_is_told_by_the_age_at_drift(world, lives, kind):
     assert world.seen().alarms() == {(kind, "warning")}
 
 
-def test_an_ami_release_just_after_a_scale_up_is_no_loop(world):
-    drift(world.start(), count=4, created=world.ago(5 * MINUTE))
+@pytest.mark.parametrize("reason", ["AMIDrift", "SubnetDrift"])
+def test_one_change_just_after_a_scale_up_is_no_loop(world, reason):
+    drift(world.start(), reason, count=4, created=world.ago(5 * MINUTE))
     assert world.seen().findings("drift_loop") == []
 
 
-@pytest.mark.parametrize(
-    ("budget", "unready", "event", "blocker"),
-    [
-        ({"nodes": "20%"}, 2, None, "budget"),
-        ({"nodes": "20%"}, 1, None, "unknown"),
-        ({"nodes": "0"}, 0, None, "zero_budget"),
-        ({"nodes": "0", "reasons": ["Empty"]}, 0, None, "unknown"),
-        ({"nodes": "5", "schedule": "61 * * * *", "duration": "1h"}, 0, None, "budget"),
-        ({"nodes": "1"}, 0, (60, 'Pdb prevents pod evictions (PodDisruptionBudget="a/b")'), "pdb"),
-        ({"nodes": "1"}, 0, (60, 'Pod has "karpenter.sh/do-not-disrupt" annotation (Pod="a/pdb-0")'), "do_not_disrupt"),
-        ({"nodes": "1"}, 0, (60, "Node is nominated for a pending pod"), "unknown"),
-        ({"nodes": "1"}, 0, (HOUR, "Pdb prevents pod evictions"), "unknown"),
-    ],
-)
-def test_the_blocker_of_a_drifted_node(world, budget, unready, event, blocker):
-    world.pool("web", nodes=10, budgets=[budget])
-    drift(world, age=7 * HOUR)
-    for number in range(unready):
-        world.plant(world.node(f"web-{number + 1}", "web", ready=None))
-    if event:
-        world.plant(objects.event(world.claim("web-0", "web"), "DisruptionBlocked", event[1], at=world.ago(event[0])))
-    seen = world.start().seen()
-    assert seen.by("blocker", "drift_blocked_oldest_seconds") == {blocker: 7 * HOUR}
-    seen.tells("drift_blocked", cause=blocker, severity="info" if blocker == "zero_budget" else "warning")
+def test_a_pool_that_shrinks_makes_no_storm_of_a_small_drift(world):
+    world.pool("web", nodes=10)
+    drift(world.start(), count=3)
+    for number in range(10):
+        world.advance(10).uproot(*world.machine(f"web-{number}", "web"))
+    assert world.settled().alarms() == set()
 
 
-def test_a_slow_rollout_that_moves_is_not_blocked(world):
-    drift(world, count=5, age=DAY // 2)
-    world.plant(*world.machine("leaving", "web", deleted=world.ago(MINUTE)))
-    seen = world.start().seen()
-    assert seen.by("blocker", "drift_blocked_nodeclaims") == {"rollout": 5}
-    assert seen.alarms() == set()
+def test_a_pinned_class_is_not_told_to_pin(world):
+    world.plant(world.nodeclass("web", alias="al2023@v20260501", amis=["ami-for-the-next-kubernetes"]))
+    drift(world, count=4)
+    world.start().seen().tells("drift_storm", "The class is pinned")
+
+
+@pytest.mark.parametrize(("reason", "storm"), [("AMIDrift", True), ("NodePoolDrifted", False)])
+def test_an_unseen_write_to_a_pool_explains_only_the_pools_own_reasons(world, reason, storm):
+    pool = world.nodepool("web", nodeclass="web", generation=2)
+    pool["metadata"]["managedFields"] = [{"time": objects.timestamp(world.ago(60)), "fieldsV1": {"f:spec": {}}}]
+    world.plant(pool)
+    drift(world, reason, count=4)
+    world.start().seen().tells(*(["drift_storm"] if storm else ["drifted", "last written 1m00s ago"]))
+
+
+@pytest.mark.parametrize(("age", "severity"), [(10 * MINUTE, "critical"), (DAY, "warning")])
+def test_a_storm_pages_only_if_launches_fail_now(world, age, severity):
+    unhealthy = objects.condition("NodeRegistrationHealthy", False, NOON - age, "RegistrationFailed")
+    world.plant(world.nodepool("web", nodeclass="web", conditions=[unhealthy]))
+    drift(world, count=4)
+    world.start().seen().tells("drift_storm", severity=severity)

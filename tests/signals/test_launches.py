@@ -143,3 +143,41 @@ def test_a_fresh_exporter_takes_karpenters_word_that_nodes_do_not_register(world
     unhealthy = objects.condition("NodeRegistrationHealthy", False, world.ago(600), "RegistrationFailed", "no node")
     world.plant(world.nodepool("web", nodeclass="web", conditions=[unhealthy]))
     world.start().seen().tells("launches_failing", "access entry", cause="not_joined", severity="warning")
+
+
+@pytest.mark.parametrize(
+    ("events", "cause", "alarms"),
+    [
+        (["InstanceTerminating", "TerminatingOnInterruption"], "instance_died", {("launches_failing", "critical")}),
+        (["SpotInterrupted", "InstanceTerminating", "TerminatingOnInterruption"], "interruption", set()),
+        ([], "unknown", {("launches_failing", "warning")}),
+    ],
+)
+def test_an_instance_that_dies_at_once_is_told_from_a_reclaim_and_from_a_withdrawal(world, events, cause, alarms):
+    world.start()
+    for number in range(3):
+        claim = world.claim(f"n{number}", "web", created=world.ago(10), registered=None)
+        world.plant(claim, *(objects.event(claim, reason, at=world.now) for reason in events))
+        world.uproot(claim)
+    seen = world.settled()
+    assert (seen.by("cause", "launch_failures_total", phase="register"), seen.alarms()) == ({cause: 3}, alarms)
+
+
+@pytest.mark.parametrize(
+    ("step", "age", "pages"), [("registered", 11, False), ("initialized", 14, False), ("initialized", 16, True)]
+)
+def test_claims_that_stay_page_when_their_nodes_never_become_ready_and_not_for_a_slow_boot(world, step, age, pages):
+    world.plant(*(world.claim(f"n{n}", "web", created=world.ago(age * MINUTE), **{step: None}) for n in range(3)))
+    assert bool(world.start().seen().findings("launches_failing", severity="critical")) == pages
+
+
+def test_a_claim_that_lived_and_went_in_a_gap_is_judged_by_its_node(world):
+    born = world.ago(10)
+    world.plant(world.claim("a", "web", created=born, registered=None))
+    world.start().disconnect(Source.CLAIMS)
+    world.advance(60).plant(*(machine := world.machine("a", "web", created=born)))
+    world.uproot(*machine)
+    world.reconnect(Source.CLAIMS)
+    seen = world.settled()
+    assert seen.by("outcome", "nodeclaim_outcomes_total") == {"initialized": 1}
+    assert seen.value("launch_failures_total") == 0

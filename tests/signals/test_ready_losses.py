@@ -1,7 +1,9 @@
 import pytest
 
 from exporter.model.health import Source
+from tests.lab.objects import instance_id
 from tests.lab.stage import DAY, HOUR, MINUTE
+from tests.lab.world import World
 
 
 class Life:
@@ -12,8 +14,8 @@ class Life:
         self.last = world.machine(name, "web", created=self.born)
         world.plant(*self.last)
 
-    def turns(self, ready, **claim):
-        node = {"ready": ready, "since": self.world.ago(0), "initialized": True}
+    def turns(self, ready, capacity_type="on-demand", **claim):
+        node = {"ready": ready, "since": self.world.ago(0), "initialized": True, "capacity_type": capacity_type}
         self.last = self.world.machine(self.name, "web", created=self.born, node=node, **claim)
         self.world.plant(*self.last)
         return self
@@ -111,3 +113,18 @@ def test_a_loop_is_three_deaths_and_most_of_the_new_nodes(world, dead, alive, lo
     seen = (world.start() if restart else world).seen()
     assert bool(seen.findings("replacement_loop", severity="critical")) == loop
     assert seen.value("new_nodes", died_young="true") == dead
+
+
+@pytest.mark.parametrize(
+    ("apart", "ec2_says", "loop"), [(0, "", False), (200, "", True), (200, "Server.SpotInstanceTermination", False)]
+)
+def test_spot_nodes_that_go_silent_are_a_loop_only_if_their_replacements_do_too(apart, ec2_says, loop):
+    world = World(with_aws=True).start()
+    for name in "abc":
+        world.aws.add_instance(instance_id(name), launched_at=world.now, state="terminated", reason=(ec2_says, ""))
+        world.uproot(*Life(world.advance(apart), name, age=90).turns(None, "spot").last)
+    seen = world.settled()
+    assert counts(seen) == (3, 3)
+    assert [each["commands"] for each in seen.findings("replacement_loop")] == loop * [
+        ["kubectl get events -A --field-selector=involvedObject.name=c"]
+    ]

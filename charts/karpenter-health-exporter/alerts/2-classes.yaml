@@ -12,8 +12,8 @@
     for {{ .Value | humanizeDuration }}{{ end }}.
     {{- range query (printf "group by (nodepool) (karpenter_health_nodepool_info{%s})" $own) }}
     Pool {{ .Labels.nodepool }} cannot launch.{{ end }}
-    Upgrade Karpenter, or edit a field outside the drift hash as the runbook shows. A restart does not help, and
-    editing tags or user data replaces every node.
+    Edit a field outside the drift hash as the runbook shows, and upgrade if your release lacks the fix. A restart
+    does not help, and editing tags or user data replaces every node.
 
 - alert: KarpenterNodeClassNotReady
   settings: {severity: critical, for: 2m, threshold: 300, window: 2m}

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from exporter.model.health import Source
 
+EXCERPT_LENGTH = 400
+
 
 class Severity(StrEnum):
     INFO = "info"
@@ -80,6 +82,6 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
-def excerpt(message: str, length: int = 400) -> str:
+def excerpt(message: str) -> str:
     line = " ".join(message.split())
-    return line if len(line) <= length else f"{line[:length]}…"
+    return line if len(line) <= EXCERPT_LENGTH else f"{line[:EXCERPT_LENGTH]}…"

@@ -10,6 +10,7 @@ from cronsim import CronSim, CronSimError
 from exporter.model.records import Budget, find
 from exporter.signals.frame.view import View
 
+INVALID = (ValueError, ArithmeticError, CronSimError)
 CRON_ALIASES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
@@ -54,7 +55,7 @@ def drift_allowance(view: View, pool: str) -> Allowance:
     budgets = view.pools[pool].budgets if pool in view.pools else ()
     try:
         return Allowance(allowed_disruptions(budgets, "Drifted", nodes, view.now), nodes, not_ready, leaving)
-    except (ValueError, ArithmeticError, CronSimError):
+    except INVALID:
         return Allowance(0, nodes, not_ready, leaving, invalid=True)
 
 
@@ -65,6 +66,15 @@ def allowed_disruptions(budgets: tuple[Budget, ...], reason: str, nodes: int, no
         (size for budget, size in sizes if budget.reasons is None or reason in budget.reasons),
         default=math.inf,
     )
+
+
+def just_opened(view: View, pool: str, within: float) -> bool:
+    """Whether the pool's budgets allowed no drift a little while ago."""
+    budgets = view.pools[pool].budgets if pool in view.pools else ()
+    try:
+        return allowed_disruptions(budgets, "Drifted", 1, view.now - within) == 0
+    except INVALID:
+        return False
 
 
 def _size(budget: Budget, nodes: int) -> int:

@@ -56,10 +56,12 @@ def owners(view: View, claim: Claim) -> list[Configuration]:
 def follows_edit(specs: list[Configuration], reason: str, at: float) -> bool:
     """Whether an edit to the pool or its class is known to lie behind a drift."""
     for spec in specs:
-        if any(-CLOCK_SKEW <= at - edit.at <= HOUR for edit in spec.edits):
-            return True
-        # Only a changed spec gives these reasons; its time may be unknown, or overwritten by a later edit.
         own_reasons = CLASS_HASH if isinstance(spec, NodeClass) else (*POOL_HASH, "RequirementsDrifted")
+        # A write that we did not see may have changed a mere label, and no pool's spec causes a provider's drift.
+        edits = [edit for edit in spec.edits if edit.fields or reason in own_reasons or isinstance(spec, NodeClass)]
+        if any(-CLOCK_SKEW <= at - edit.at <= HOUR for edit in edits):
+            return True
+        # These reasons point to a changed spec; its time may be unknown, or overwritten by a later edit.
         if reason in own_reasons and spec.generation != 1 and all(edit.at > at for edit in spec.edits[-1:]):
             return True
     return False
@@ -134,9 +136,9 @@ def _edit_line(view: View, specs: list[Configuration], reason: str, at: float) -
     if not follows_edit(specs, reason, at):
         if len(specs) == 2 and all(spec.generation == 1 for spec in specs):
             return "The spec of the pool and of its class has never changed."
-        return "No edit to the spec of the pool or its class is known from the hour before."
+        return "No edit to the pool or its class from the hour before is known to explain it."
     edits: list[tuple[Edit, Configuration]] = [(spec.edits[-1], spec) for spec in specs if spec.edits]
     if not edits:
-        return "The reason shows that the spec was edited; when is unknown."
+        return "The reason points to an edit of the spec, or else to a Karpenter upgrade; when is unknown."
     edit, spec = max(edits, key=lambda pair: pair[0].at)
-    return f"{spec.kind} {spec.name} was edited {span(view.age(edit.at))} ago."
+    return f"{spec.kind} {spec.name} was {'edited' if edit.fields else 'last written'} {span(view.age(edit.at))} ago."

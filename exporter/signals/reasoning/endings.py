@@ -1,6 +1,6 @@
 """When a claim ends, and why."""
 
-from exporter.model.records import Claim, Event, find
+from exporter.model.records import Claim, Event, Phase, find
 from exporter.model.store import Change, Store
 
 REASONS = ("drift", "empty", "underutilized", "expiry", "interruption", "repair", "failed_launch", "unknown")
@@ -21,6 +21,12 @@ def ending(change: Change) -> Claim | None:
     if not (change.news and isinstance(claim, Claim)) or (change.old and change.old.deleted is not None):
         return None
     return claim if change.new is None or claim.deleted is not None else None
+
+
+def last_phase(store: Store, claim: Claim) -> Phase | None:
+    """The step at which a claim ended. If it vanished in a gap, its Node may show that it got further."""
+    node = store.node_of(claim, or_departed=True) if claim.phase and claim.deleted is None else None
+    return None if node and node.initialized else claim.phase
 
 
 def events_about(store: Store, claim: Claim, *reasons: str) -> list[Event]:
@@ -51,4 +57,4 @@ def why_it_went(store: Store, claim: Claim, at: float) -> str:
     forced = claim.force_deleted_at is not None and claim.force_deleted_at <= at + SAME_MOMENT
     if forced and node and (not node.ready or node.faults):
         return "repair"
-    return "failed_launch" if claim.registered is None and claim.initialized is None else "unknown"
+    return "failed_launch" if last_phase(store, claim) in ("launch", "register") else "unknown"

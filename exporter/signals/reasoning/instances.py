@@ -5,10 +5,18 @@ from exporter.model.health import Source
 from exporter.signals.frame.findings import excerpt
 from exporter.signals.frame.view import View
 
+SPOT_RECLAIMED = ("Server.SpotInstanceTermination", "Server.SpotInstanceShutdown")
+
 
 def instance_of(view: View, instance_id: str) -> Instance | None:
     instance = view.store.aws.instances.get(instance_id)
     return instance if instance and view.knows(Source.EC2) else None
+
+
+def why_ec2_stopped(view: View, instance_id: str) -> str:
+    """The code of the state reason. Karpenter's own clean-up is none."""
+    instance = instance_of(view, instance_id)
+    return instance.reason_code if instance and instance.reason_code != "Client.UserInitiatedShutdown" else ""
 
 
 def instance_evidence(view: View, instance_id: str) -> list[str]:

@@ -30,7 +30,7 @@ def leadership(view: View) -> Leadership:
     oldest = pods[-1].created if pods else None
     if pods and pods[0].lease_name is None:
         return Leadership(any(pod.ready for pod in pods), max(pod.ready_changed for pod in pods))
-    if not view.knows(Source.LEASE) or (pods and store.lease_name not in ("", pods[0].lease_name)):
+    if not view.knows(Source.LEASE) or (pods and store.sought.lease_name != pods[0].lease_name):
         return Leadership(None)
     lease = max(store.leases, key=lambda lease: lease.renewed, default=None)
     if lease is None:
@@ -67,7 +67,7 @@ def controller_evidence(view: View, state: Leadership) -> list[str]:
 def log_commands(view: View) -> list[str]:
     """A replica that fails at start-up logs nothing until it dies, so the error is in its previous log."""
     if not view.controllers:
-        return ["kubectl get deployments -A --selector=app.kubernetes.io/name=karpenter"]
+        return [command("kubectl get deployments -A", f"--selector={view.store.sought.controller_selector}")]
     pod = max(view.controllers, key=lambda pod: pod.restarts)
     logs = "kubectl logs --previous" if pod.restarts else "kubectl logs"
     return [command(logs, f"--namespace={pod.namespace}", f"--container={pod.container}", f"pod/{pod.name}")]

@@ -1,7 +1,7 @@
 """The cluster's Karpenter instances, out of DescribeInstances pages.
 
 botocore would build a page's whole tree and then convert every field of it. Reading the XML as a stream holds
-one instance at a time and lets the event loop run in between; docs/aws.md has the figures.
+one instance at a time and lets the event loop run in between; docs/performance.md has the figures.
 """
 
 import sys

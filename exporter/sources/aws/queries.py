@@ -98,11 +98,9 @@ class Queries:
             if "cluster" not in answer.body:
                 raise AwsError(f"{call.action} gave an answer without a cluster")
         except AwsError as error:
-            self._aws.cluster_call = ClusterCall(
-                at=self._clock(), duration=error.duration, error=str(error), conclusive=not error.ours
-            )
+            self._aws.cluster_call = ClusterCall(duration=error.duration, error=str(error), conclusive=not error.ours)
             raise
-        self._aws.cluster_call = ClusterCall(at=self._clock(), duration=answer.duration)
+        self._aws.cluster_call = ClusterCall(duration=answer.duration)
 
     async def associations(self, call: Caller) -> None:
         pods = self._store.controller_pods

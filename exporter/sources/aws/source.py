@@ -37,7 +37,6 @@ class AwsSource:
         self._clock = clock
         self._api = Api(settings, store.aws.calls)
         self._listing_tried = asyncio.Event()
-        store.aws.cluster_name = settings.cluster_name
         queries, link = Queries(settings, store, clock), store.health.link
         self._polls = [
             _Poll(Action.INSTANCES, queries.instances, link(Source.EC2)),

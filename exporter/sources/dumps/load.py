@@ -141,7 +141,7 @@ class Dump:
             Source.LEASE: store.leases,
             Source.EVENTS: store.events,
         }
-        store.captured, store.lease_name = self.newest, self._settings.lease_name
+        store.captured, store.sought = self.newest, self._settings.sought
         for source, table in tables.items():
             if source not in records and source not in self._unreadable:
                 continue

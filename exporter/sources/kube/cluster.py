@@ -7,7 +7,7 @@ from exporter.model.health import Source
 from exporter.model.store import Feed, Store
 from exporter.model.tables import Table
 from exporter.sources.kube.custom_resources import CustomResources
-from exporter.sources.kube.decoding.activity import decode_event, decode_lease
+from exporter.sources.kube.decoding.activity import EVENT_SENDERS, decode_event, decode_lease
 from exporter.sources.kube.decoding.common import Decode
 from exporter.sources.kube.decoding.nodes import decode_node
 from exporter.sources.kube.decoding.pods import (
@@ -18,7 +18,7 @@ from exporter.sources.kube.decoding.pods import (
 from exporter.sources.kube.node_pods import NodePods
 from exporter.sources.kube.watch import Connection, Resource, Watch
 
-# A field selector has no "or", so one watch leaves out the frequent reasons that are of no use.
+# A field selector has no "or", so each sender has a watch, which leaves out the frequent reasons that are of no use.
 NOISY_EVENTS = (
     "Nominated",
     "Evicted",
@@ -36,7 +36,7 @@ NOISY_EVENTS = (
     "VolumesDetached",
     "Finalized",
 )
-EVENT_SELECTOR = ",".join(["source=karpenter", *(f"reason!={reason}" for reason in NOISY_EVENTS)])
+USEFUL_EVENTS = ",".join(f"reason!={reason}" for reason in NOISY_EVENTS)
 
 
 class ClusterSource:
@@ -52,7 +52,9 @@ class ClusterSource:
         unbound = pods(fields="spec.nodeName=,status.phase=Pending")
         controllers = pods(settings.controller_namespace, settings.controller_selector)
         agents = pods(settings.agent_namespace, settings.agent_selector)
-        events = Resource("", "v1", "events", "Event", fields=EVENT_SELECTOR)
+        events = [
+            Resource("", "v1", "events", "Event", fields=f"source={each},{USEFUL_EVENTS}") for each in EVENT_SENDERS
+        ]
         leases = Resource(
             "coordination.k8s.io",
             "v1",
@@ -68,12 +70,12 @@ class ClusterSource:
             watch(Source.CONTROLLER, controllers, decode_controller_pod, store.controller_pods),
             watch(Source.LEASE, leases, decode_lease, store.leases),
             watch(Source.AGENTS, agents, decode_agent_pod, store.agent_pods),
-            watch(Source.EVENTS, events, decode_event, store.events),
+            *(watch(Source.EVENTS, each, decode_event, store.events) for each in events),
         ]
         self._custom_resources = CustomResources(connection, store)
         self._node_pods = NodePods(connection, store, grace)
         self._sources = list(store.health.sources.values())
-        store.lease_name = settings.lease_name
+        store.sought = settings.sought
 
     @property
     def settled(self) -> bool:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from exporter.sources.kube.decoding.pods import DEFAULT_LEASE
+from exporter.model.store import Sought
+
+USUAL = Sought()
 
 
 @dataclass(frozen=True)
@@ -10,10 +12,10 @@ class KubeSettings:
     kubeconfig: str | None = None
     context: str | None = None
     controller_namespace: str | None = None  # None looks in all
-    controller_selector: str = "app.kubernetes.io/name=karpenter"
-    lease_name: str = DEFAULT_LEASE
+    controller_selector: str = USUAL.controller_selector
+    lease_name: str = USUAL.lease_name
     agent_namespace: str | None = None
-    agent_selector: str = "app.kubernetes.io/name=eks-pod-identity-agent"
+    agent_selector: str = USUAL.agent_selector
     # Each open watch costs a TLS connection, about 0.3 MiB.
     max_pod_watches: int = 32
     pod_rotation_interval: float = 60
@@ -23,3 +25,7 @@ class KubeSettings:
     idle_timeout: float = 70
     backoff_initial: float = 0.8
     backoff_max: float = 30
+
+    @property
+    def sought(self) -> Sought:
+        return Sought(self.controller_selector, self.agent_selector, self.lease_name)

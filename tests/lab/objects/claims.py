@@ -38,8 +38,6 @@ def claim(
     capacity_type="on-demand",
     arch="amd64",
     nodeclass="default",
-    pool_hash="1",
-    class_hash="1",
     expire_after="720h",
     last_pod_event=None,
     spec=None,
@@ -69,12 +67,12 @@ def claim(
     status = {"conditions": api.written(with_ready(api, steps, extra), meta.get("generation", 1))}
 
     labels = {api.pool_label: pool}
-    annotations = api.pool_hash(pool_hash) if pool else {}
+    annotations = api.pool_hash() if pool else {}
     if api.release >= (1, 1):
         labels[f"{api.class_group}/{api.class_kind.lower()}"] = nodeclass
     if launched is not None:
         labels |= instance_labels(instance_type, zone, capacity_type, arch)
-        annotations |= api.class_hash(class_hash)
+        annotations |= api.class_hash()
         status |= present(
             providerID=provider_id(node, zone),
             imageID=None if api.alpha else ami,

@@ -36,20 +36,20 @@ class Api(NamedTuple):
             return {"group": self.class_group, "kind": self.class_kind, "name": name}
         return {"name": name}  # the rest was optional, and seldom given
 
-    def pool_hash(self, value):
+    def pool_hash(self):
         version = "v3" if self.release >= (1, 0) else "v2"
-        return self._hash(f"{CORE}/{self.pool_kind.lower()}-hash", value, version)
+        return self._hash(f"{CORE}/{self.pool_kind.lower()}-hash", version)
 
-    def class_hash(self, value):
+    def class_hash(self):
         name = "nodetemplate" if self.alpha else self.class_kind.lower()
         versions = {(1, 12): "v5", (1, 1): "v4", (1, 0): "v3", (0, 0): "v2"}
         version = next(version for since, version in versions.items() if self.release >= since)
-        return self._hash(f"{self.class_group}/{name}-hash", value, version)
+        return self._hash(f"{self.class_group}/{name}-hash", version)
 
-    def _hash(self, key, value, version):
+    def _hash(self, key, version):
         if self.release < (0, 30):
             return {}
-        return {key: value} if self.release < (0, 36) else {key: value, f"{key}-version": version}
+        return {key: "1"} if self.release < (0, 36) else {key: "1", f"{key}-version": version}
 
     def written(self, conditions, generation):
         """Conditions with the details that this release's condition library fills in."""

@@ -124,7 +124,7 @@ def agent_pod(node, ready=True, *, labels=None, **options):
     return result
 
 
-def lease(renewed=None, holder=CONTROLLER, *, duration=15, transitions=0, namespace="kube-system", **meta):
+def lease(renewed=None, holder=CONTROLLER, *, duration=15, namespace="kube-system", **meta):
     """The leader's lease, renewed now unless told when. `holder` is a pod's name, or None once released."""
     renewed = time.time() if renewed is None else renewed
     acquired = min(LONG_AGO, renewed)
@@ -134,7 +134,7 @@ def lease(renewed=None, holder=CONTROLLER, *, duration=15, transitions=0, namesp
         "spec": {
             "holderIdentity": f"{holder}_6f1c0a52-3b7e-4d19-9c44-0e8a5b2d7f31" if holder else "",
             "leaseDurationSeconds": duration,
-            "leaseTransitions": transitions,
+            "leaseTransitions": 0,
             "acquireTime": _microtime(acquired),
             "renewTime": _microtime(renewed),
         }

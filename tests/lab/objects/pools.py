@@ -37,7 +37,6 @@ def nodepool(
     usage=None,
     conditions=(),
     expire_after="720h",
-    hash="1",
     template=None,
     release="1.14",
     **meta,
@@ -66,7 +65,7 @@ def nodepool(
         dependents = [condition(type, True, created) for type in ("ValidationSucceeded", "NodeClassReady")]
         conditions = with_ready(api, dependents, conditions)
     status = present(resources=usage, conditions=api.written(conditions, meta.get("generation", 1)) or None)
-    defaults = {"annotations": api.pool_hash(hash)}
+    defaults = {"annotations": api.pool_hash()}
     return resource(api.core, api.pool_kind, name, created, defaults, **meta) | {
         "spec": spec,
         "status": status,
@@ -83,7 +82,6 @@ def nodeclass(
     security_groups=("sg-0a1b2c3d",),
     conditions=(),
     reconciled=True,
-    hash="1",
     spec=None,
     release="1.14",
     **meta,
@@ -119,7 +117,7 @@ def nodeclass(
         status["conditions"] = api.written(conditions, meta.get("generation", 1))
 
     finalizers = None if api.alpha else [f"{api.class_group}/termination"]
-    defaults = {"annotations": api.class_hash(hash), "finalizers": finalizers} if reconciled else {}
+    defaults = {"annotations": api.class_hash(), "finalizers": finalizers} if reconciled else {}
     body = present(spec=usual_spec | (spec or {}), status=status if reconciled else None)
     return resource(f"{api.class_group}/{api.class_version}", api.class_kind, name, created, defaults, **meta) | body
 

@@ -78,7 +78,7 @@ async def test_only_eks_s_own_failures_say_that_it_is_down(aws, scene, fault, co
     scene.now += 60
     await scene.poll()
     call = scene.account.cluster_call
-    assert (call.at, call.error, call.conclusive) == (scene.now, scene.errors["eks"], conclusive)
+    assert (call.error, call.conclusive) == (scene.errors["eks"], conclusive)
 
 
 async def test_a_wrong_cluster_name_is_no_outage(aws):

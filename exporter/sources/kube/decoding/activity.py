@@ -15,6 +15,7 @@ from exporter.sources.kube.decoding.common import (
     shared,
 )
 
+EVENT_SENDERS = ("karpenter", "eks-auto-mode/compute")
 EVENT_REASONS = frozenset(
     {
         "AwaitingVolumeDetachment",
@@ -22,8 +23,11 @@ EVENT_REASONS = frozenset(
         "DisruptionTerminating",
         "FailedDraining",
         "FailedScheduling",
+        "InstanceStopping",
+        "InstanceTerminating",
         "InsufficientCapacityError",
         "NodeRepairBlocked",
+        "SpotInterrupted",
         "TerminatingOnInterruption",
     }
 )
@@ -73,7 +77,7 @@ _parse_lease = parser(WireLease)
 
 def decode_event(body: Json) -> Event | None:
     wire = _parse_event(body)
-    if wire.reason not in EVENT_REASONS or (wire.source.component or wire.reporting_component) != "karpenter":
+    if wire.reason not in EVENT_REASONS or (wire.source.component or wire.reporting_component) not in EVENT_SENDERS:
         return None
     fields = identity("Event", wire.metadata)
     last_seen = (wire.series and wire.series.last_observed_time) or wire.last_timestamp or wire.event_time
@@ -94,7 +98,6 @@ def decode_lease(body: Json) -> Lease:
     fields = identity("Lease", wire.metadata)
     return Lease(
         **fields,
-        namespace=wire.metadata.namespace,
         holder=wire.spec.holder_identity or "",
         renewed=seconds(wire.spec.renew_time) or fields["created"],
         duration=wire.spec.lease_duration_seconds,

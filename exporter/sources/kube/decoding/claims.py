@@ -56,6 +56,7 @@ class Spec(Wire, frozen=True):
     node_class_ref: Reference | None = None
     machine_template_ref: Reference | None = None
     expire_after: str | None = None
+    termination_grace_period: str | None = None
 
 
 class Status(Wire, frozen=True):
@@ -116,6 +117,7 @@ def decode_claim(body: Json) -> Claim:
         drifted=drifted,
         expires=_expiry(fields["created"], spec.expire_after),
         force_deleted_at=_annotated_time(wire.metadata.annotations),
+        has_grace_period=spec.termination_grace_period is not None,
         records_pod_activity=wire.api_version == "karpenter.sh/v1",
         last_pod_event=seconds(status.last_pod_event_time),
         conditions=tuple(conditions.values()) if eventful else (),

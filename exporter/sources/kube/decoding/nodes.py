@@ -33,6 +33,7 @@ class Labels(Wire, frozen=True):
     provisioner: str = field(default="", name="karpenter.sh/provisioner-name")
     initialized: str | bool = field(default="", name="karpenter.sh/initialized")
     instance_type: str = field(default="", name="node.kubernetes.io/instance-type")
+    capacity_type: str = field(default="", name="karpenter.sh/capacity-type")
     compute_type: str = field(default="", name="eks.amazonaws.com/compute-type")
     os: str = field(default="linux", name="kubernetes.io/os")
 
@@ -80,4 +81,5 @@ def decode_node(body: Json) -> Node:
         disrupted=any(taint.key in DISRUPTION_TAINTS for taint in spec.taints or ()),
         runs_agent_pod=labels.compute_type not in ("fargate", "auto", "hybrid") and labels.os != "windows",
         on_fargate=labels.compute_type == "fargate",
+        spot=labels.capacity_type == "spot",
     )

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from exporter.model.records import AgentPod, Condition, ControllerPod, Exit, Pod
+from exporter.sources.kube.decoding.affinity import Affinity
 from exporter.sources.kube.decoding.common import (
     Int32,
     Json,
@@ -16,8 +17,8 @@ from exporter.sources.kube.decoding.common import (
     seconds,
     shared,
 )
+from exporter.sources.kube.settings import USUAL
 
-DEFAULT_LEASE = "karpenter-leader-election"
 FINISHED = ("Succeeded", "Failed")
 VERSION_TAG = re.compile(r":v?(\d+\.\d+\.\d+[\w.-]{0,40})(?:@|$)")
 
@@ -33,6 +34,7 @@ class PodMetadata(Metadata, frozen=True):
 
 class Spec(Wire, frozen=True):
     node_name: str = ""
+    affinity: Affinity | None = None
 
 
 class Status(Wire, frozen=True):
@@ -118,7 +120,8 @@ def decode_pod(body: Json) -> Pod:
     waiting_since = None
     if not (wire.spec.node_name or follows_node or terminating or leaving or wire.status.nominated_node_name):
         scheduled = wire.status.condition("PodScheduled")
-        if scheduled and scheduled.reason == "Unschedulable":
+        ignored = wire.spec.affinity and wire.spec.affinity.shuns_karpenter
+        if scheduled and scheduled.reason == "Unschedulable" and not ignored:
             waiting_since = scheduled.since or fields["created"]
     return Pod(
         **fields,
@@ -172,7 +175,7 @@ def decode_controller_pod(body: Json) -> ControllerPod | None:
         version=version[1] if version else "unknown",
         feature_gates=_feature_gates(env),
         credentials=_credentials(env, hidden=bool(container.env_from)),
-        lease_name=(env.get("LEADER_ELECTION_NAME") or DEFAULT_LEASE) if elects else None,
+        lease_name=(env.get("LEADER_ELECTION_NAME") or USUAL.lease_name) if elects else None,
         ready=ready is not None and ready.true,
         ready_changed=(ready and ready.since) or fields["created"],
         finished=wire.status.phase in FINISHED,

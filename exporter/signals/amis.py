@@ -1,10 +1,10 @@
-"""The AMIs in use, whether EKS answers, and what the exporter asks of AWS."""
+"""The age of the AMIs that nodes run."""
 
 from collections import Counter as Counts
 
 from exporter.model.health import Source
 from exporter.signals.frame.findings import Finding, Kind, Severity, command, plural, span
-from exporter.signals.frame.metrics import Counter, Gauge
+from exporter.signals.frame.metrics import Gauge
 from exporter.signals.frame.report import Report
 from exporter.signals.frame.signal import Signal
 from exporter.signals.frame.view import View
@@ -15,25 +15,14 @@ AMI_AGE = Gauge("ami_age_seconds", "Age of an AMI that a node runs.", ("ami",), 
 AMI_DEPRECATED = Gauge(
     "ami_deprecated", "1 if an AMI that a node runs is deprecated.", ("ami",), needs=IMAGES, capped=True
 )
-EKS_SUCCESS = Gauge(
-    "eks_describe_cluster_success",
-    "1 if the latest DescribeCluster succeeded. Absent where the exporter's own credentials or permissions failed.",
-)
-EKS_DURATION = Gauge("eks_describe_cluster_duration_seconds", "How long that call took.", remembered=True)
-CALLS_TOTAL = Counter("aws_calls_total", "Requests to AWS, retries included.", ("action", "result"), zeros=())
 DEPRECATED = Kind(
     "ami_deprecated", "Nodes run a deprecated AMI", when="Information.", causes=("deprecated",), needs=IMAGES
 )
 
 
-class AwsState(Signal):
+class Amis(Signal):
     def report(self, view: View, out: Report) -> None:
         aws = self.store.aws
-        for labels, count in aws.calls.items():
-            out.set(CALLS_TOTAL, count, *labels)
-        if aws.cluster_call and aws.cluster_call.conclusive:
-            out.set(EKS_SUCCESS, not aws.cluster_call.error)
-            out.set(EKS_DURATION, aws.cluster_call.duration)
         if not aws.images:
             return
         in_use = Counts(

@@ -1,4 +1,4 @@
-"""Memory and CPU of the AWS source beside plain boto3: python -m tests.sources.aws.measure [INSTANCES]"""
+"""Memory and CPU of the AWS source beside plain boto3: python -m tests.bench.aws_polls [INSTANCES]"""
 
 import asyncio
 import os

@@ -13,6 +13,7 @@ POOL = "web"
 HOLD = 3
 BACKOFF = 0.3  # as in the lab's QUICK flags
 BURST = 16
+WATCHES = 11  # ten for any cluster, and one for the dead node
 # A gauge that depends on each source, and is not zero.
 WITNESSES = {
     "nodes": ("nodes", {"state": "ready"}),
@@ -68,7 +69,7 @@ class Rig(contextlib.ExitStack):
         flags = f"--metrics.hold={HOLD}s", *flags
         self._fresh = lambda: launch(self.cluster.kubeconfig(), *flags, env=env)
         self.exporter = self.enter_context(launch(kubeconfig or self.proxy.kubeconfig(), *flags, env=env))
-        self.before = self.exporter.until(lambda seen: not down(seen) and len(self.proxy.watches()) == 10, timeout=90)
+        self.before = self.exporter.until(lambda seen: not down(seen) and len(self.proxy.watches()) == WATCHES, timeout=90)
         assert self.before.counted() == {}
         return self.exporter
 

@@ -119,10 +119,13 @@ def test_a_loop_is_three_deaths_and_most_of_the_new_nodes(world, dead, alive, lo
     ("apart", "ec2_says", "loop"), [(0, "", False), (200, "", True), (200, "Server.SpotInstanceTermination", False)]
 )
 def test_spot_nodes_that_go_silent_are_a_loop_only_if_their_replacements_do_too(apart, ec2_says, loop):
-    world = World(with_aws=True).start()
+    world = World(with_aws=True)
+    world.pool("web")
+    world.start()
     for name in "abc":
         world.aws.add_instance(instance_id(name), launched_at=world.now, state="terminated", reason=(ec2_says, ""))
-        world.uproot(*Life(world.advance(apart), name, age=90).turns(None, "spot").last)
+        node = Life(world.advance(apart), name, age=90).turns(None, "spot")
+        world.advance(10).uproot(*node.last)
     seen = world.settled()
     assert counts(seen) == (3, 3)
     assert [each["commands"] for each in seen.findings("replacement_loop")] == loop * [

@@ -116,8 +116,8 @@ async def test_a_call_that_never_returns_holds_one_thread(aws, monkeypatch):
         async with scene.running():
             await eventually(lambda: len(threads) >= 2)
             for _ in range(5):
-                scene.now += 1
-                await eventually(lambda: getattr(scene.account.cluster_call, "at", None) == scene.now)
+                scene.account.cluster_call = None
+                await eventually(lambda: scene.account.cluster_call)
         assert sorted(thread.name for thread in threads) == ["aws-DescribeCluster", "aws-DescribeInstances"]
     finally:
         release.set()

@@ -19,7 +19,7 @@ CHEAP_START = 15  # seconds; a slower one is not repeated
 
 
 class Effort(NamedTuple):
-    starts: int = 5
+    starts: int = 9
     samples: int = 100
     churn_seconds: float = 60
 

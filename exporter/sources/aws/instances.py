@@ -5,6 +5,7 @@ one instance at a time and lets the event loop run in between; docs/performance.
 """
 
 import sys
+import time
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
@@ -41,6 +42,7 @@ def read_page(body: bytes, cluster: str) -> dict[str, Any]:
             if instance := _instance(_Fields(element), cluster):
                 instances.append(instance)
             element.clear()
+            time.sleep(0)  # hands over the GIL, for which a scrape would else wait 5 ms after each system call
     page = _Fields(element)  # the root ends last
     if not element.tag.endswith("DescribeInstancesResponse"):
         raise ValueError("not a list of instances")  # which must not pass for an empty one
@@ -111,7 +113,7 @@ def _first_launch(fields: _Fields) -> float:
         for interface in fields.items("networkInterfaceSet")
         if interface.text("attachment", "deviceIndex") == "0"
     ]
-    return min(datetime.fromisoformat(time).timestamp() for time in times if time)
+    return min(datetime.fromisoformat(each).timestamp() for each in times if each)
 
 
 def _owner_tag(cluster: str) -> str:

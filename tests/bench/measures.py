@@ -21,7 +21,7 @@ CHEAP_START = 15  # seconds; a slower one is not repeated
 class Effort(NamedTuple):
     starts: int = 9
     samples: int = 100
-    churn_seconds: float = 60
+    churn_seconds: float = 120  # as long as the pause between two listings of 5,000 instances
 
 
 def p99(samples):
@@ -79,7 +79,7 @@ def running(makers, fleet, effort, progress):
 
 def _cpu(contenders, fleet, made, seconds):
     began, before = time.monotonic(), [each.cpu_seconds() for each in contenders]
-    polls = fleet.aws.count("eks:DescribeCluster")
+    pages = fleet.aws.count("ec2:DescribeInstances")
     for due in range(0, math.ceil(seconds), SCRAPE_INTERVAL):
         for contender in contenders:
             contender.scrape_seconds()
@@ -88,7 +88,7 @@ def _cpu(contenders, fleet, made, seconds):
     load = {
         "pod_rate": made["pods"] / elapsed,
         "node_rate": made["nodes"] / elapsed,
-        "aws_polls": fleet.aws.count("eks:DescribeCluster") - polls,
+        "ec2_pages": fleet.aws.count("ec2:DescribeInstances") - pages,
     }
     used = [each.cpu_seconds() - earlier for each, earlier in zip(contenders, before, strict=True)]
     return [{"millicores": 1000 * cpu / elapsed, **load} for cpu in used]

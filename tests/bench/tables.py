@@ -57,7 +57,7 @@ def _comparison(name, figures):
     if "pod_rate" in ours:
         notes.append(
             f"Churn reached {ours['pod_rate']:.0f} pod and {ours['node_rate']:.0f} node or claim changes a second. "
-            f"Rounds of AWS polls begun meanwhile: {ours['aws_polls']}."
+            f"Pages of 500 instances read meanwhile: {ours['ec2_pages']}."
         )
     if "starts" in peer:
         notes.append(f"Starts behind each median: {ours['starts']} of the exporter, {peer['starts']} of the peer.")

@@ -69,7 +69,9 @@ class Rig(contextlib.ExitStack):
         flags = f"--metrics.hold={HOLD}s", *flags
         self._fresh = lambda: launch(self.cluster.kubeconfig(), *flags, env=env)
         self.exporter = self.enter_context(launch(kubeconfig or self.proxy.kubeconfig(), *flags, env=env))
-        self.before = self.exporter.until(lambda seen: not down(seen) and len(self.proxy.watches()) == WATCHES, timeout=90)
+        self.before = self.exporter.until(
+            lambda seen: not down(seen) and len(self.proxy.watches()) == WATCHES, timeout=90
+        )
         assert self.before.counted() == {}
         return self.exporter
 

@@ -42,7 +42,8 @@ def read_page(body: bytes, cluster: str) -> dict[str, Any]:
             if instance := _instance(_Fields(element), cluster):
                 instances.append(instance)
             element.clear()
-            time.sleep(0)  # hands over the GIL, for which a scrape would else wait 5 ms after each system call
+            if len(instances) % 4 == 0:
+                time.sleep(0)  # hands over the GIL, for which a scrape would else wait 5 ms after each system call
     page = _Fields(element)  # the root ends last
     if not element.tag.endswith("DescribeInstancesResponse"):
         raise ValueError("not a list of instances")  # which must not pass for an empty one

@@ -20,6 +20,8 @@ from exporter.sources.aws.settings import AwsSettings, resolve
 log = logging.getLogger(__name__)
 
 MAX_BACKOFF = 8  # intervals
+# Five pages. Karpenter draws on the same rate limit, and needs it most in a large fleet.
+INSTANCES_PER_INTERVAL = 2500
 _USE_THE_LISTING = (Action.STATUS, Action.IMAGES)
 
 
@@ -35,6 +37,7 @@ class AwsSource:
     def __init__(self, settings: AwsSettings, store: Store, clock: Callable[[], float]) -> None:
         self._settings = settings = resolve(settings)
         self._clock = clock
+        self._account = store.aws
         self._api = Api(settings, store.aws.calls)
         self._listing_tried = asyncio.Event()
         queries, link = Queries(settings, store, clock), store.health.link
@@ -85,7 +88,8 @@ class AwsSource:
         if poll.link.error:
             log.info("Source %s works again", poll.link.status.source)
         poll.link.succeed(self._clock())
-        poll.backoff = 1
+        listed = len(self._account.instances) if poll.action is Action.INSTANCES else 0
+        poll.backoff = min(math.ceil(listed / INSTANCES_PER_INTERVAL) or 1, MAX_BACKOFF)
 
     def _fail(self, poll: _Poll, error: AwsError) -> None:
         if str(error) != poll.link.error:

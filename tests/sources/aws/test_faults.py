@@ -131,7 +131,9 @@ def test_a_hanging_call_does_not_hold_up_the_exit(aws, tmp_path):
         assert (child.popen.wait(60), child.output()) == (0, "")
 
 
-async def test_a_throttled_api_backs_off_until_it_answers(aws, monkeypatch):
+@pytest.fixture
+def pauses(monkeypatch):
+    """Those between listings of the instances, which are noted and cut short."""
     pauses, sleep = [], asyncio.sleep
 
     async def note_pause(seconds):
@@ -140,6 +142,19 @@ async def test_a_throttled_api_backs_off_until_it_answers(aws, monkeypatch):
         await sleep(0.01)
 
     monkeypatch.setattr(asyncio, "sleep", note_pause)
+    return pauses
+
+
+@pytest.mark.parametrize(("instances", "least"), [(2500, 60), (2501, 120)])
+async def test_a_large_fleet_is_listed_less_often(aws, pauses, instances, least):
+    for _ in range(instances):
+        aws.add_instance()
+    async with Scene().running():
+        await eventually(lambda: pauses)
+    assert least <= pauses[0] <= least * 1.25
+
+
+async def test_a_throttled_api_backs_off_until_it_answers(aws, pauses):
     aws.fail(Action.INSTANCES, "throttle", times=4)
     async with Scene().running():
         await eventually(lambda: len(pauses) >= 5)

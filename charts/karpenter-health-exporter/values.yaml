@@ -49,10 +49,10 @@ replicas: 2
 revisionHistoryLimit: 3
 podLabels: {}
 podAnnotations: {}
-resources:
+resources:  # enough for 5,000 nodes on a bad day; see docs/performance.md
   requests:
-    cpu: 20m
-    memory: 128Mi
+    cpu: 50m
+    memory: 160Mi
   limits:
     memory: 256Mi
 

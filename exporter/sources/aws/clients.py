@@ -23,6 +23,8 @@ from exporter.sources.aws.settings import NO_REGION, AwsSettings
 # botocore logs session tokens at debug level, and a credential endpoint's answer in its warnings.
 logging.getLogger("botocore").setLevel(logging.CRITICAL)
 
+CREDENTIAL_SERVICES = ("sts", "portal.sso", "oidc", "signin")  # as botocore's list of endpoints names them
+
 
 class Clients:
     def __init__(self, settings: AwsSettings, actions: Collection[str]) -> None:
@@ -130,8 +132,12 @@ class _Model(msgspec.Struct):
     shapes: dict[str, msgspec.Raw]
 
 
+class _Endpoints(msgspec.Struct):
+    partitions: list[dict[str, msgspec.Raw]]
+
+
 class _SlimLoader(JSONFileLoader):
-    """Loads only the operations in use. EC2's whole model would take more memory than the rest of the AWS source."""
+    """Loads only the operations and endpoints in use. The others would take more memory than all of boto3's code."""
 
     def __init__(self, actions: Collection[str]) -> None:
         self._actions = [action.split(":") for action in actions]
@@ -142,10 +148,21 @@ class _SlimLoader(JSONFileLoader):
         operations = [operation for prefix, operation in self._actions if prefix == service]
         if operations and path.name == "service-2.json.gz" and path.is_file():
             return _slim(gzip.decompress(path.read_bytes()), operations)
+        if path.name == "endpoints.json.gz" and (plain := path.with_suffix("")).is_file():
+            return _endpoints_of(plain.read_bytes(), {*CREDENTIAL_SERVICES, *(prefix for prefix, _ in self._actions)})
         loaded: Any = super().load_file(file_path)
         if loaded and path.name == "paginators-1.json.gz":
             return {"pagination": {name: each for name, each in loaded["pagination"].items() if name in operations}}
         return loaded
+
+
+def _endpoints_of(text: bytes, services: set[str]) -> dict[str, Any]:
+    partitions = []
+    for parts in msgspec.json.decode(text, type=_Endpoints).partitions:
+        known = msgspec.json.decode(parts.pop("services"), type=dict[str, msgspec.Raw])
+        wanted = {name: msgspec.json.decode(known[name]) for name in services & known.keys()}
+        partitions.append({key: msgspec.json.decode(part) for key, part in parts.items()} | {"services": wanted})
+    return {"partitions": partitions}
 
 
 def _slim(text: bytes, names: list[str]) -> dict[str, Any]:

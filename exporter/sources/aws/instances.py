@@ -15,7 +15,7 @@ from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 from exporter.model.aws import Instance
 
 PAGE_SIZE = 500  # some 5 MB of XML
-CHUNK = 1 << 14  # bytes, a few instances
+CHUNK = 1 << 15  # bytes, a few instances
 _AUTO_MODE_POOL_TAG = "eks:kubernetes-node-pool-name"
 _POOL_TAGS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name", _AUTO_MODE_POOL_TAG)
 # These fields are cut out before parsing. They are half of a page or more: an instance has an address for each pod.
@@ -37,14 +37,11 @@ def request(cluster: str) -> dict[str, Any]:
 
 
 def read_page(body: bytes, cluster: str) -> dict[str, Any]:
-    for tag in _UNREAD:
-        body = _without(tag, body)
-    body = _without(_ONLY_COUNTED, body, lambda cut: b"<addresses>%d</addresses>" % cut.count(b"<privateIpAddress>"))
     builder, instances = TreeBuilder(), list[Instance | None]()
     tree = builder.start("tree", {})  # the page grows inside this, where it can be read before it is whole
     parser = XMLParser(target=builder)
-    for start in range(0, len(body), CHUNK):
-        parser.feed(body[start : start + CHUNK])
+    for chunk in _trimmed_chunks(body):
+        parser.feed(chunk)
         instances += (_instance(each, cluster) for each in _take_instances(tree, ended=False))
         time.sleep(0)  # hands over the GIL, for which a scrape would else wait 5 ms after each system call
     parser.close()
@@ -52,6 +49,20 @@ def read_page(body: bytes, cluster: str) -> dict[str, Any]:
     if not tree[0].tag.endswith("DescribeInstancesResponse"):
         raise ValueError("not a list of instances")  # which must not pass for an empty one
     return {"Instances": list(filter(None, instances)), "NextToken": _Fields(tree[0]).text("nextToken")}
+
+
+def _trimmed_chunks(body: bytes) -> Iterator[bytes]:
+    """Each begins at an instance's id, so that no field to be cut out lies in two."""
+    start = 0
+    while start < len(body):
+        end = body.find(b"<instanceId>", start + CHUNK)
+        chunk = body[start : end if end >= 0 else None]
+        start += len(chunk)
+        for tag in _UNREAD:
+            chunk = _without(tag, chunk)
+        yield _without(
+            _ONLY_COUNTED, chunk, lambda cut: b"<addresses>%d</addresses>" % cut.count(b"<privateIpAddress>")
+        )
 
 
 def _take_instances(tree: Element, ended: bool) -> Iterator["_Fields"]:

@@ -5,13 +5,19 @@ import threading
 
 import pytest
 from botocore.credentials import EnvProvider
+from botocore.loaders import Loader
+from botocore.regions import EndpointResolver
 from botocore.utils import ContainerMetadataFetcher, IMDSRegionProvider, InstanceMetadataFetcher
 
 from exporter.model.errors import UserError
+from exporter.sources.aws import clients
+from exporter.sources.aws.reads import READS
+from exporter.sources.aws.settings import AwsSettings
 from tests.lab.aws import SECRET
 from tests.sources.aws.scene import Action, Scene
 
 ROLE = "arn:aws:iam::123456789012:role/exporter"
+ACTIONS = {action for read in READS for action in read.actions}
 
 
 @pytest.fixture
@@ -150,3 +156,16 @@ async def test_hanging_credentials_hold_one_thread_and_are_used_when_they_come(a
     while scene.errors:
         await scene.poll()
     assert len(looks) == 1
+
+
+@pytest.mark.parametrize("region", ["us-east-1", "eu-central-2", "cn-north-1", "us-gov-west-1", "eusc-de-east-1"])
+@pytest.mark.parametrize("fips", [False, True])
+def test_the_trimmed_list_of_endpoints_gives_what_the_whole_list_does(aws, region, fips):
+    """It only looks addresses up, and sends nothing."""
+    trimmed = clients._session(AwsSettings(cluster_name="prod"), ACTIONS).get_component("data_loader")
+    resolvers = [EndpointResolver(loader.load_data("endpoints")) for loader in (trimmed, Loader())]
+    for service in {action.partition(":")[0] for action in ACTIONS} | set(clients.CREDENTIAL_SERVICES):
+        ours, whole = (each.construct_endpoint(service, region, use_fips_endpoint=fips) for each in resolvers)
+        assert ours == whole
+        assert ours["hostname"]
+    assert resolvers[0].get_service_endpoints_data("s3") is None

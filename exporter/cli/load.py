@@ -42,7 +42,7 @@ from exporter.sources.kube.cluster import ClusterSource
 from exporter.sources.kube.decoding.common import MALFORMED
 from exporter.sources.kube.lease_check import LeaseCheck
 from exporter.sources.kube.tenants import TenantReader
-from exporter.sources.kube.watch import Connection, Watch
+from exporter.sources.kube.watch import Connection
 from exporter.sources.logs.live import LogSource
 from exporter.sources.streams import BINDINGS
 
@@ -100,8 +100,9 @@ class Request(ABC, Generic[T]):
     async def read(self, snapshot: Snapshot, connection: Connection) -> None:
         """Fill the store from a live cluster and AWS. A source that does not answer in time is marked as failing."""
         cluster = ClusterSource(connection, snapshot.store, snapshot.rules.grace)
+        further = [BINDINGS] if self.is_about_workloads else []
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(cluster.read_once(), self.config.load.timeout)
+            await asyncio.wait_for(cluster.read_once(*further), self.config.load.timeout)
         await LogSource(connection, snapshot.store).read_once(self.config.load.timeout)
         if snapshot.aws:
             await snapshot.aws.poll_once()
@@ -121,7 +122,7 @@ class Request(ABC, Generic[T]):
         if self.is_about_workloads:
             own = [node.name for node in store.nodes if node.pool]
             wanted = own if len(own) <= MOST_NODES_READ else list(store.tenants.held)[:MOST_NODES_READ]
-            await asyncio.gather(reader.read_nodes(wanted), Watch.of(connection, store, BINDINGS).read_once())
+            await reader.read_nodes(wanted)
         settle(snapshot.view(), everything=True)
         await reader.count_replicas(MOST_POD_LISTS)
 

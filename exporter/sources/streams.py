@@ -3,7 +3,7 @@
 Watches, dumps and the tests' replays all go through this table, so none of them sees what another would not.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -72,6 +72,21 @@ ROUTINE_NODE_EVENTS = (
     "DeletingNode",
     "RemovingNode",
 )
+# What the life of every pod leaves behind.
+ROUTINE_POD_EVENTS = (
+    "Scheduled",
+    "Pulling",
+    "Pulled",
+    "Created",
+    "Started",
+    "Killing",
+    "SuccessfulCreate",
+    "SuccessfulDelete",
+    "ScalingReplicaSet",
+    "SawCompletedJob",
+    "Completed",
+    "PolicyViolation",
+)
 
 
 class Stream(NamedTuple):
@@ -131,6 +146,12 @@ def events(fields: str, decode: Decode, feed_type: type[Feed] = Feed) -> Stream:
 
 # One for each pod that starts, so `serve` does without. It sees the pods themselves.
 BINDINGS = Stream(Source.EVENTS, EVENTS.where(fields="reason=Scheduled"), decode_binding, "bindings")
+
+
+def events_for(selections: Sequence[Resource]) -> Resource:
+    """One selection that holds all of these, and leaves out the commonest Events that none of them asks for."""
+    unwanted = tuple(each for each in ROUTINE_POD_EVENTS if EVENTS.where(fields=f"reason={each}") not in selections)
+    return EVENTS.where(fields=_none_of("reason", unwanted))
 
 
 def custom(resource: Resource, schema_has_conditions: bool | None = None) -> Stream:

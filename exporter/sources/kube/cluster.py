@@ -5,6 +5,7 @@ import asyncio
 from exporter.model.health import Source
 from exporter.model.store import Store
 from exporter.sources import streams
+from exporter.sources.kube import once
 from exporter.sources.kube.custom_resources import CustomResources
 from exporter.sources.kube.lease_check import LeaseCheck
 from exporter.sources.kube.node_pods import NodePods
@@ -14,7 +15,7 @@ from exporter.sources.kube.watch import Connection, Watch
 
 class ClusterSource:
     def __init__(self, connection: Connection, store: Store, grace: float) -> None:
-        self._store = store
+        self._connection, self._store = connection, store
         self._watches = [Watch.of(connection, store, stream) for stream in streams.standing(connection.settings)]
         [leases] = (watch for watch in self._watches if watch.link.status.source is Source.LEASE)
         self._lease_check = LeaseCheck(connection, store, leases.sink)
@@ -46,6 +47,7 @@ class ClusterSource:
             tasks.create_task(self._tenants.run())
             tasks.create_task(self._lease_check.run())
 
-    async def read_once(self) -> None:
-        await asyncio.gather(self._custom_resources.read_once(), *(watch.read_once() for watch in self._watches))
+    async def read_once(self, *further: streams.Stream) -> None:
+        watches = self._watches + [Watch.of(self._connection, self._store, stream) for stream in further]
+        await asyncio.gather(self._custom_resources.read_once(), once.read_once(self._connection, watches))
         await self._node_pods.read_once()

@@ -1,11 +1,11 @@
 """Lists chosen streams once, for the commands that need only a part of the cluster."""
 
-import asyncio
 from collections.abc import Collection, Iterable
 
 from exporter.model.health import Source
 from exporter.model.store import Store
 from exporter.sources import streams
+from exporter.sources.kube import once
 from exporter.sources.kube.discovery import find_resources, note_absences, schema_has_conditions
 from exporter.sources.kube.watch import Connection, Watch
 from exporter.sources.streams import Stream
@@ -34,7 +34,7 @@ class Lister:
     async def read(self, wanted: Iterable[Stream], labels: str = "", fields: str = "") -> str:
         """List the streams side by side, and return the first error, if any. The store's health has them all."""
         watches = [self._watch(stream.where(labels=labels, fields=fields)) for stream in wanted]
-        await asyncio.gather(*(watch.read_once() for watch in watches))
+        await once.read_once(self._connection, watches)
         return next((watch.link.error for watch in watches if watch.link.error), "")
 
     def _watch(self, stream: Stream) -> Watch:

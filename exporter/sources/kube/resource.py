@@ -105,6 +105,10 @@ class Resource:
             raise UserError(f"a dump can be searched only with key=value selectors, not with {self.labels!r}")
         return {key.strip(): value.strip() for key, _, value in terms}
 
+    @property
+    def field_names(self) -> list[str]:
+        return [name for name, _, _ in self._field_terms]
+
     @cached_property
     def _field_terms(self) -> list[tuple[str, bool, str]]:
         terms = [term.partition("=") for term in self.fields.split(",") if term]

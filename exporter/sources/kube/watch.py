@@ -44,6 +44,7 @@ WATCH_SECONDS = (300, 600)  # random, so that clients do not all come back at on
 SHORTEST_WATCH = 1
 TRIAL_SHARE = 0.5  # of the request timeout, for which a trial watch lasts
 UNCACHED = ("events",)  # the API server reads these from etcd for every list and watch
+UNCACHED_PAGE_SIZE = 2500  # for each page, etcd counts all the keys that are left
 UNCACHED_WATCH_SHARE = (0.7, 0.85)  # of the idle timeout, so that the server ends a quiet watch before we give it up
 
 
@@ -72,7 +73,7 @@ class Watch:
         self.resource = resource
         self.link = link
         self._connection = connection
-        self._decode = decode
+        self.decode = decode
         self.sink = sink
         self._version = "0"  # any cache may answer the first list; later ones must not go back in time
         self._server_pages = False
@@ -141,7 +142,7 @@ class Watch:
         if isinstance(sink, Feed):
             sink.begin()
         take = sink.offer if isinstance(sink, Feed) else records.append
-        limit = {"limit": str(PAGE_SIZE)} if paged else {}
+        limit = {"limit": str(PAGE_SIZE if self._cached else UNCACHED_PAGE_SIZE)} if paged else {}
         page = await self._read_page(start | limit, take, unreadable)
         while page.next_page:
             self._server_pages = self._server_pages or start.get("resourceVersion") == "0"
@@ -167,10 +168,15 @@ class Watch:
     ) -> ListMetadata:
         def keep(body: msgspec.Raw) -> None:
             try:
-                if record := self._decode(body):
+                if record := self.decode(body):
                     take(record)
             except MALFORMED as error:
                 unreadable.add(self._skip(body, error))
+
+        async def keep_all(bodies: list[msgspec.Raw]) -> None:
+            if bodies:
+                async with self._connection.store_lock:  # so that a report need not share the CPU with long lists
+                    await in_slices(map(keep, bodies))
 
         items = Items()
         # The server assembles a list before it answers, which for a large one takes long.
@@ -178,13 +184,13 @@ class Watch:
         async with self._request(query, patience, patience) as chunks:
             async for chunk in chunks:
                 self.link.status.tallies["bytes"] += len(chunk)
-                await in_slices(map(keep, items.feed(chunk)))
+                await keep_all(items.feed(chunk))
                 await asyncio.sleep(0)  # a full buffer never yields, and scrapes must go on
         try:
             rest, page = items.finish()
         except FramingError as error:
             raise ApiError(200, str(error)) from None
-        await in_slices(map(keep, rest))
+        await keep_all(rest)
         return page
 
     async def _watch_uncached(self) -> None:
@@ -280,7 +286,7 @@ class Watch:
 
     def _apply(self, event: WatchEvent, uid: str, now: float) -> None:
         try:
-            record = self._decode(event.object)
+            record = self.decode(event.object)
         except MALFORMED as error:
             self.link.unreadable.add(self._skip(event.object, error))
             if event.type != "DELETED":

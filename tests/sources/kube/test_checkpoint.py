@@ -69,7 +69,7 @@ async def test_the_version_advances_only_if_nothing_can_be_missed(tmp_path, monk
 async def test_every_list_is_paged(tmp_path):
     async with watching(tmp_path, [listing("5"), stream(event("ERROR", status(410))), listing("9")], EVENTS) as script:
         await script.played()
-        assert script.asked[0].query == script.asked[2].query == {"limit": "500"}
+        assert script.asked[0].query == script.asked[2].query == {"limit": "2500"}
 
 
 async def test_a_quiet_watch_outlives_a_compaction_on_the_real_server(own_cluster):

@@ -16,7 +16,6 @@ TYPES = [f"{family}.{size}xlarge" for family in ("c6i", "c7i", "m6a", "m6i", "m7
 AGENT = "eks-pod-identity-agent"
 DAEMONS = {0: AGENT, 1: "aws-node", 3: "kube-proxy"}  # by a pod's slot on its node
 APPS = 5000  # Deployments
-REVISION = "7c9d5b6f48"
 FACTS = {
     "category": "m",
     "cpu": "16",
@@ -143,9 +142,14 @@ def name_suffix(number):
     return "".join(LETTERS[number // 20**place % 20] for place in range(5))
 
 
+def _revision(app):
+    """Each Deployment has its own, by which its pods can be selected."""
+    return "".join(LETTERS[int(digit, 16)] for digit in _digest(app)[:10])
+
+
 def pod(app, suffix, number, *, phase="Running", created=BORN + 60, **state):
     """A pod on node `number`, or on none yet."""
-    template, name = _pod_template(app), f"{app}-{REVISION}-{suffix}"
+    template, name = _pod_template(app), f"{app}-{_revision(app)}-{suffix}"
     host = None if number is None else node_name(number)
     namespace = template["metadata"]["namespace"]
     result = objects.pod(name, host, namespace=namespace, phase=phase, created=created, spec=template["spec"], **state)
@@ -219,11 +223,15 @@ def _pod_template(app):
         "qosClass": "Burstable",
         "startTime": at,
     }
-    (owner,) = owned_by("apps/v1", *(("DaemonSet", app) if daemon else ("ReplicaSet", f"{app}-{REVISION}")))
+    (owner,) = owned_by("apps/v1", *(("DaemonSet", app) if daemon else ("ReplicaSet", f"{app}-{_revision(app)}")))
     metadata = {
         "namespace": "kube-system" if daemon else f"team-{int(_digest(app), 16) % 30}",
-        "generateName": f"{app}-{REVISION}-",
-        "labels": {"app.kubernetes.io/name": app, "app.kubernetes.io/instance": app, "pod-template-hash": REVISION},
+        "generateName": f"{app}-{_revision(app)}-",
+        "labels": {
+            "app.kubernetes.io/name": app,
+            "app.kubernetes.io/instance": app,
+            "pod-template-hash": _revision(app),
+        },
         "annotations": {"prometheus.io/scrape": "true", "checksum/config": _digest(app)},
         "ownerReferences": [owner | {"controller": True, "blockOwnerDeletion": True}],
     }

@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+# More workers than two cores, since many tests wait for a server.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 .PHONY: test test-release programs lint demo bench live live-plan live-upgrade generate pins
 .PHONY: dist publish-image publish-chart publish-release

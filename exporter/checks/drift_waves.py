@@ -76,7 +76,7 @@ class DriftWaves(Watcher):
 
     def observe(self, change: Change) -> None:
         if change.new is None and isinstance(claim := change.old, Claim) and claim.drifted:
-            self._replaced.put(claim.pool, claim.uid, drifted_at(claim), claim)
+            self._replaced.put(claim.pool, claim.uid, drifted_at(claim), replace(claim, conditions=()))
 
     def tick(self, view: View) -> None:
         self._replaced.prune(view.now)

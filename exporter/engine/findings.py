@@ -13,6 +13,7 @@ from exporter.facts.commands import command, kubectl
 from exporter.knowledge import TITLES, Cause, Diagnosis, topic
 from exporter.model.health import Source
 from exporter.model.records import Claim, Configuration, Node, Pod
+from exporter.model.sharing import shared
 from exporter.model.text import join_names, plural, uncapitalized
 
 MOST_WORKLOADS = 10
@@ -108,7 +109,7 @@ class Kind:
             evidence=tuple(filter(None, evidence)),
             advice=advice or found.advice,
             commands=tuple(commands or ()),
-            traits=frozenset(traits),
+            traits=shared(frozenset(traits)),
             harm=harm or NO_HARM,
         )
 

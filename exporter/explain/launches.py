@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from exporter.explain.result import Fact
 from exporter.facts.join_proofs.claims import why_not_joined
@@ -34,8 +34,8 @@ def _was_launched_for(claim: Claim, event: Event) -> bool:
 def purposes(store: Store, claims: list[Claim]) -> list[str]:
     """What each was launched for, as far as Karpenter said. It names at most five pods a second."""
     events: dict[str, list[Event]] = {claim.name: [] for claim in claims}
-    for event in chain(*store.pod_events):
-        if event.target_claim in events:
+    for share in store.pod_events:
+        for event in share.promising(events):
             events[event.target_claim].append(event)
     return [_purpose(store, claim, events[claim.name]) for claim in claims]
 

@@ -53,6 +53,11 @@ def why_not_started(view: View, pool: str, pod: Pod) -> Stuck | None:
 
 
 @per_report
+def _starting(view: View) -> set[int]:
+    return {hash(pod.uid) for pod in view.store.starting_pods}
+
+
+@per_report
 def _beyond_interfaces(view: View, node_name: str) -> str:
     """Whether the node admits more pods than its size has addresses for, and failed about where those run out."""
     node = view.store.nodes.one(node_name)
@@ -60,7 +65,7 @@ def _beyond_interfaces(view: View, node_name: str) -> str:
     if not (node and occupancy and (usual := USUAL_MAX_PODS.get(node.instance_type.partition(".")[2]))):
         return ""
     allowed = dict(node.allocatable).get("pods", 0)
-    started = sum(view.store.starting_pods.get(uid) is None for uid in occupancy.workloads)
+    started = len(set(occupancy.workloads) - _starting(view))
     if allowed < 1.5 * usual or not usual / 2 <= started <= usual:  # some families have a few more addresses
         return ""
     return f"It admits {allowed:.0f} pods and runs {started} workload pods. Its size usually has addresses for {usual}."

@@ -97,11 +97,12 @@ def sort_out(view: View) -> Iterator[None]:
         if number % PODS_A_STEP == 0:
             yield
         if pod.unschedulable_since is not None:
-            event = view.store.last_word_on(pod)
+            event = view.store.gist_on(pod)
             said = (event.target_claim, event.target_node, event.refusals, event.asks) if event else pod.message
-            others = _schedulers_objection(pod), _other_autoscalers_word(view, pod) if has_other_autoscaler else ""
-            passed_over = _was_passed_over(view, pod, event) and _scarce(pod.message)
-            alike[pod.placement, pod.placeholder, said, others, passed_over].append(pod)
+            other = _other_autoscalers_word(view, pod) if has_other_autoscaler else ""
+            passed_over = _scarce(pod.message) if event and _was_passed_over(view, pod, event) else None
+            objected = _schedulers_objection(pod.message)
+            alike[pod.placement, pod.placeholder, said, objected, other, passed_over].append(pod)
     by_wait = defaultdict[Wait, list[Pod]](list)
     for rank, pods in enumerate(sorted(alike.values(), key=len, reverse=True)):
         yield
@@ -146,7 +147,7 @@ def why_it_waits(view: View, pod: Pod) -> Wait:
     wait = _for_karpenter(view, pod)
     if wait.cause == "no_matching_pool" and (other := _other_autoscalers_word(view, pod)):
         return Wait("other_autoscaler", (), (excerpt(f"The Cluster Autoscaler: {other}"),), harmless=True)
-    if wait.cause == "scheduler_disagrees" and (known := _schedulers_objection(pod)):
+    if wait.cause == "scheduler_disagrees" and (known := _schedulers_objection(pod.message)):
         return wait.because(known)
     if wait.evidence == (PASSED_OVER,) and (short := overestimate(view, wait.pools[0], _scarce(pod.message))):
         return wait._replace(evidence=(PASSED_OVER, short.evidence)).because(short.found)
@@ -160,8 +161,9 @@ def _other_autoscalers_word(view: View, pod: Pod) -> str:
     )
 
 
-def _schedulers_objection(pod: Pod) -> Diagnosis | None:
-    known = topic("scheduler").match(pod.message)
+@lru_cache(maxsize=1024)
+def _schedulers_objection(message: str) -> Diagnosis | None:
+    known = topic("scheduler").match(message)
     return known if known and known.cause == "volume_placement" else None
 
 
@@ -179,7 +181,7 @@ def _shifts_in_the_way(view: View, refusals: tuple[Refusal, ...]) -> list[str]:
 
 
 def _for_karpenter(view: View, pod: Pod) -> Wait:
-    event = view.store.last_word_on(pod)
+    event = view.store.gist_on(pod)
     if event is None:
         if (found := topic("scheduler").diagnose(pod.message)).cause == "volume":
             return Wait("volume", (), ()).because(found)
@@ -218,8 +220,8 @@ def _pools_in_order(view: View) -> list[Pool]:
     return sorted(view.pools.values(), key=lambda pool: (pool.weight, pool.name), reverse=True)
 
 
-def _was_passed_over(view: View, pod: Pod, event: Event | None) -> bool:
-    began = unused_launches_began(view, event.target_claim) if event and event.target_claim else None
+def _was_passed_over(view: View, pod: Pod, event: Event) -> bool:
+    began = unused_launches_began(view, event.target_claim) if event.target_claim else None
     return began is not None and (pod.unschedulable_since or view.now) <= began
 
 

@@ -21,7 +21,7 @@ class Feed:
         self._store = store
         self._table = table
         self._source = source
-        self._uids: set[str] = set()
+        self._uids: dict[str, None] = {}  # a set takes up to twice the memory
         self._listed = False
         self._incoming: dict[str, Record] = {}
         self._incoming_exceeded = 0  # the bound that the list has run into
@@ -63,7 +63,7 @@ class Feed:
         if self._incoming_exceeded:
             self._overflow(self._incoming_exceeded)
         for uid in sorted(uid for uid in self._uids if uid not in incoming and uid not in unreadable):
-            self._uids.remove(uid)
+            del self._uids[uid]
             self._store.drop(self._table, uid, origin, now)
             yield
         for record in incoming.values():
@@ -83,11 +83,11 @@ class Feed:
             return
         if last is not None:
             self._apply(last, Origin.WATCH, now)
-        self._uids.remove(uid)
+        del self._uids[uid]
         self._store.drop(self._table, uid, Origin.WATCH, now)
 
     def _apply(self, record: Record, origin: Origin, now: float) -> None:
-        self._uids.add(record.uid)
+        self._uids[record.uid] = None
         self._store.apply(self._table, record, origin, now)
 
     def _is_full(self) -> bool:

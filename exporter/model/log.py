@@ -14,6 +14,7 @@ MAX_GROUPS = 300
 MAX_OBJECTS = 40  # of one group
 MAX_SPANS = 24  # of one group
 MAX_STORIES = 5000
+MAX_FOLLOWED_STORIES = 2000  # in `serve`, whose timeline has the older ones
 MAX_POOLS = 2000
 MAX_CONTROLLERS = 60  # Karpenter 1.14 has 50
 OTHER = "other"
@@ -168,6 +169,7 @@ class ControllerLog:
         self.newest: float | None = None
         self.groups: dict[Hashable, ErrorGroup] = {}
         self.stories = OrderedDict[tuple[str, str], Story]()  # by kind and name
+        self.most_stories = MAX_STORIES
         self.last_launch: dict[str, float] = {}  # by NodePool
         self.errors = Counter[str]()  # lines at ERROR by controller, from `counting_since` on
         self.counting_since = 0.0
@@ -208,7 +210,7 @@ class ControllerLog:
         key = ("NodeClaim", claim) if claim else ("Node", node)
         if (story := self.stories.get(key)) is None:
             story = self.stories[key] = Story(claim)
-            if len(self.stories) > MAX_STORIES:
+            if len(self.stories) > self.most_stories:
                 self.stories.popitem(last=False)
         self.stories.move_to_end(key)
         story.node = node or story.node

@@ -1,18 +1,21 @@
 """The pods on a node."""
 
+from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from exporter.model.records import Pod, Record
 
 MOST_NAMED = 10
 
 
-@dataclass
+@dataclass(slots=True)
 class Occupancy:
     """The workloads on one node. The pods themselves are kept only where a finding may have to name them."""
 
-    workloads: set[str] = field(default_factory=set)
+    # The hashes of their UIDs. A lost zone has 50,000, and the UIDs would take twenty times the memory.
+    workloads: "array[int]" = field(default_factory=partial(array, "q"))
     emptied: float | None = None  # when the last one was seen to leave
     listed: bool = False
     whole: bool = True  # False where a dump may lack some namespaces
@@ -27,7 +30,7 @@ class Occupancy:
         for pod in by_uid.values():
             self._note_requests(pod)
         # A pod that cannot be read may well be a workload.
-        self._set({uid for uid, pod in by_uid.items() if pod.workload} | unreadable, now)
+        self._set(map(hash, {uid for uid, pod in by_uid.items() if pod.workload} | unreadable), now)
         self.listed = True
 
     def put(self, pod: Record, now: float) -> None:
@@ -37,13 +40,13 @@ class Occupancy:
         if isinstance(pod, Pod):
             self._note_requests(pod)
         if isinstance(pod, Pod) and pod.workload:
-            self.workloads.add(pod.uid)
+            self._set({*self.workloads, hash(pod.uid)}, now)
         else:
-            self._set(self.workloads - {pod.uid}, now)
+            self._set({*self.workloads} - {hash(pod.uid)}, now)
 
     def remove(self, uid: str, _last: Record | None, now: float) -> None:
         self.pods.pop(uid, None)
-        self._set(self.workloads - {uid}, now)
+        self._set({*self.workloads} - {hash(uid)}, now)
 
     def _note_requests(self, pod: Pod) -> None:
         """A pod that is evicted from the node stays listed, since it may be what broke the node."""
@@ -54,7 +57,7 @@ class Occupancy:
         """A DaemonSet's pod that does not run may be why its node does not work."""
         return self.keeps_pods or bool(pod.daemon and pod.reason)
 
-    def _set(self, workloads: set[str], now: float) -> None:
-        if self.workloads and not workloads:
+    def _set(self, workloads: Iterable[int], now: float) -> None:
+        before, self.workloads = self.workloads, array("q", workloads)
+        if before and not self.workloads:
             self.emptied = now
-        self.workloads = workloads

@@ -28,7 +28,7 @@ class Condition(Value, frozen=True):
         return self.status == "True"
 
 
-class ClassRef(Value, frozen=True):
+class ClassRef(Value, frozen=True, cache_hash=True):
     group: str
     kind: str
     name: str
@@ -399,6 +399,11 @@ def met(requirement: Requirement, labels: Mapping[str, str]) -> bool:
     if requirement.operator in ("In", "NotIn"):
         return (value in requirement.values) == (requirement.operator == "In")
     return requirement.operator != "DoesNotExist"
+
+
+def refers_to(uid: str, subject: Record) -> bool:
+    """For the UID in an Event on an object of that name. A dump may lack it, and the kubelet gives its node's name."""
+    return uid in (subject.uid, "", subject.name) or "/" in subject.uid
 
 
 def find(conditions: tuple[Condition, ...], type_: str) -> Condition | None:

@@ -31,6 +31,7 @@ from exporter.model.records import (
     Pod,
     Pool,
     Record,
+    refers_to,
 )
 from exporter.model.tables import Departed, Table
 from exporter.model.tenants import Tenants
@@ -227,25 +228,27 @@ class Store:
             events += share.all(namespace, subject.name)
         if not events:
             return events
-        return sorted((each for each in events if _is_on(each, subject)), key=lambda event: event.at, reverse=True)
+        own = (each for each in events if refers_to(each.subject_uid, subject))
+        return sorted(own, key=lambda event: event.at, reverse=True)
 
     def last_word_on(self, pod: Pod) -> Event | None:
         """Karpenter's latest Event on where the pod should go, or why it cannot."""
-        events = [
-            event
-            for share in self.pod_events
-            if (event := share.latest(pod.namespace, pod.name)) and _is_on(event, pod)
-        ]
+        events = [share.all(pod.namespace, pod.name)[0] for share in self.pod_events if share.gist_on(pod)]
         return combined(events) if len(events) > 1 else events[0] if events else None
+
+    def gist_on(self, pod: Pod) -> Event | None:
+        """The same without its names and times, which is quicker."""
+        found = None
+        for share in self.pod_events:
+            if gist := share.gist_on(pod):
+                if found:
+                    return self.last_word_on(pod)
+                found = gist
+        return found
 
     def every_event(self) -> Iterator[Event]:
         """With those on where pods should go, which `events` lacks. There may be one for each pod in the cluster."""
         return chain(self.events, *self.pod_events)
-
-
-def _is_on(event: Event, subject: Record) -> bool:
-    # The kubelet gives its node's name as the UID.
-    return event.subject_uid in (subject.uid, "", subject.name) or "/" in subject.uid
 
 
 def stand_in_uid(kind: str, namespace: str, name: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from urllib.parse import urlencode
 
 from exporter.explain.names import is_namespaced, kind_named, known_workloads
+from exporter.facts.view import View, per_report
 from exporter.model.records import instance_id
 from exporter.model.store import Store
 
@@ -21,6 +22,11 @@ def address_of(kind: str, name: str, at: str = "") -> str:
         name = f"{kind}/{name}"  # two kinds of NodeClass may share a name
     query = {parameter: name} | ({"at": at} if at and parameter in ("node", "pod") else {})
     return f"explain?{urlencode(query, safe='/:')}"
+
+
+@per_report
+def names_in(view: View) -> "Names":
+    return Names(view.store)
 
 
 class Names:

@@ -37,6 +37,7 @@ HOW_TO_OPEN = (
 
 PLAN_ROUTE = "/api/v1/plan"  # the one that is posted to, since manifests are too long for a query
 
+Block = bytes | memoryview
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
@@ -79,7 +80,7 @@ class Bodies:
     """Sends a whole report. Each form of it is made once, and kept for as long as the report is."""
 
     def __init__(self) -> None:
-        self._bodies = WeakKeyDictionary[Report, dict[Hashable, list[bytes]]]()
+        self._bodies = WeakKeyDictionary[Report, dict[Hashable, list[Block]]]()
 
     async def send(
         self,
@@ -92,7 +93,7 @@ class Bodies:
         async with turn() as report:
             bodies, key = self._bodies.setdefault(report, {}), (headers["Content-Type"], compress)
             if key not in bodies:
-                blocks, body = _in_blocks(make(report)), list[bytes]()
+                blocks, body = _in_blocks(make(report)), list[Block]()
                 await in_slices(map(body.append, _gzipped(blocks) if compress else blocks))
                 bodies[key] = body
             body = bodies[key]
@@ -107,17 +108,18 @@ class Bodies:
         return response
 
 
-def _in_blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def _in_blocks(pieces: Iterable[bytes]) -> Iterator[Block]:
     pending = b""
     for piece in pieces:
         pending += piece
         if len(pending) >= BLOCK:
-            yield from (pending[start : start + 2 * BLOCK] for start in range(0, len(pending), 2 * BLOCK))
+            whole = memoryview(pending)
+            yield from (whole[start : start + 2 * BLOCK] for start in range(0, len(pending), 2 * BLOCK))
             pending = b""
     yield pending
 
 
-def _gzipped(blocks: Iterable[bytes]) -> Iterator[bytes]:
+def _gzipped(blocks: Iterable[Block]) -> Iterator[bytes]:
     compressor = zlib.compressobj(level=3, wbits=zlib.MAX_WBITS + 16)  # with gzip's header
     yield from map(compressor.compress, blocks)
     yield compressor.flush()

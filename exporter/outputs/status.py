@@ -17,7 +17,7 @@ from exporter.model import moments
 from exporter.model.details import Details
 from exporter.model.errors import UserError
 from exporter.outputs import document, page
-from exporter.outputs.links import Names
+from exporter.outputs.links import names_in
 from exporter.outputs.reports import Reports
 from exporter.outputs.server import HEADERS, Bodies, Handler
 
@@ -58,7 +58,7 @@ class StatusPages:
 
     async def _first_page(self, request: web.Request) -> web.StreamResponse:
         def make(report: Report) -> list[bytes]:
-            return [page.render(document.build(report), Names(report.view.store)).encode()]
+            return [page.render(document.build(report), names_in(report.view)).encode()]
 
         return await self._bodies.send(request, self._reports.reading, page.HEADERS, make)
 
@@ -106,12 +106,13 @@ class StatusPages:
             except ValueError as error:
                 raise _Refused(400, str(error)) from None
             question = names.normalize(report.view.store, asked[0]._replace(at=at))
+        del report  # a newer one may be made meanwhile, and two take twice the memory
         details = await self._look_up(question)
         async with self._reports.reading() as report:
             explanation = document.explanation(answer(report, question, details), report.view)
             if as_json:
                 return msgspec.json.encode(explanation)
-            return page.render_answer(explanation, Names(report.view.store), query.get("at", "")).encode()
+            return page.render_answer(explanation, names_in(report.view), query.get("at", "")).encode()
 
     async def _timeline(self, query: Mapping[str, str], as_json: bool) -> bytes:
         given = {name: query[name] for name in history.Filter._fields if query.get(name)}
@@ -126,7 +127,7 @@ class StatusPages:
             part = history.history(report, wanted._replace(limit=min(wanted.limit, MOST_ENTRIES)))
             if as_json:
                 return msgspec.json.encode(part)
-            return page.render_timeline(part, wanted, given, pools, Names(store)).encode()
+            return page.render_timeline(part, wanted, given, pools, names_in(report.view)).encode()
 
     async def _workloads(self, query: Mapping[str, str], as_json: bool) -> bytes:
         given = {name: query[name].strip() for name in ("namespace", "since") if query.get(name, "").strip()}
@@ -138,7 +139,7 @@ class StatusPages:
             found = document.workloads(overview(report, since, given.get("namespace", "")), report.view)
             if as_json:
                 return msgspec.json.encode(found)
-            return page.render_workloads(found, given, Names(report.view.store)).encode()
+            return page.render_workloads(found, given, names_in(report.view)).encode()
 
     async def _runbook(self, request: web.Request) -> web.Response:
         try:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterable
 
-SLICE = 0.01
+SLICE = 0.02
 # A request takes several turns of the loop from its connection to its answer. With no pause, each would cost a slice.
 PAUSE = 0.001
 

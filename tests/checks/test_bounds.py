@@ -53,14 +53,20 @@ def test_a_pod_is_judged_by_its_latest_event_and_few_others_are_kept(world, monk
 def test_a_relist_drops_the_events_that_expired_in_the_gap_and_copies_no_other(world):
     a, b = waiting(world, "a"), waiting(world, "b")
     world.plant(a, b, refused(world, a, AT_LIMIT), expired := refused(world, b, AT_LIMIT))
-    before = {id(each): each for each in (*world.start().store.every_event(), *world.store.unbound_pods)}
+
+    def held():
+        packed = (share._held(pod.namespace, pod.name) for share in store.pod_events for pod in store.unbound_pods)
+        return {id(each): each for each in (*filter(None, packed), *store.unbound_pods)}
+
+    store = world.start().store
+    before = held()
     for source in Source.EVENTS, Source.PODS:
         world.disconnect(source)
     world.uproot(expired)
     for source in Source.EVENTS, Source.PODS:
         world.reconnect(source)
     assert causes(world) == {"limit": 1, "unknown": 1}
-    assert {id(each) for each in (*world.store.every_event(), *world.store.unbound_pods)} < before.keys()
+    assert held().keys() < before.keys()
 
 
 def test_past_the_bound_on_different_messages_the_cause_stays_and_the_detail_goes(world, monkeypatch):

@@ -13,6 +13,7 @@ from exporter.cli.lookups import look_up
 from exporter.cli.recording import Recording
 from exporter.engine.run import Engine
 from exporter.model.disruptions import MOST_KEPT
+from exporter.model.log import MAX_FOLLOWED_STORIES
 from exporter.outputs.plan_route import PlanRoute
 from exporter.outputs.reports import Reports
 from exporter.outputs.server import PLAN_ROUTE, Routes, listening
@@ -42,7 +43,7 @@ async def serve(config: Config) -> None:
     synced, own_probes = asyncio.Event(), probes.configured(config.probes, os.environ)
     async with connect(config) as (snapshot, connection):
         store, clock, client = snapshot.store, snapshot.clock, connection.client
-        store.disruptions.capacity = MOST_KEPT
+        store.disruptions.capacity, store.log.most_stories = MOST_KEPT, MAX_FOLLOWED_STORIES
         engine = snapshot.engine()
         cluster = ClusterSource(connection, store, config.rules.grace)
         reports = Reports.of(engine, clock, connection.store_lock)

@@ -182,6 +182,8 @@ def _is_node_transition(kind: str, text: str) -> bool:
 
 def _event(wire: WireEvent, text: str) -> Event:
     fields = identity("Event", wire.metadata)
+    if wire.from_karpenter and not wire.warning:
+        fields["name"] = ""  # names only put Warnings in order
     last_seen = (wire.series and wire.series.last_observed_time) or wire.last_timestamp or wire.event_time
     at = seconds(last_seen) or fields["created"]
     # A node gets a dozen Events in a row. Pods are so many that they would only crowd out what is shared.

@@ -37,9 +37,7 @@ class Reference(Wire, frozen=True):
         default_group = "karpenter.azure.com" if self.kind == "AKSNodeClass" else AWS_GROUP
         named = self.api_version.partition("/")[0]  # Karpenter did not check it, so it may be only a version
         group = self.group or (named if "." in named else default_group)
-        return ClassRef(
-            shared(group[:MAX_NAME]), shared(self.kind[:MAX_NAME] or default_kind), shared(self.name[:MAX_NAME])
-        )
+        return shared(ClassRef(group[:MAX_NAME], self.kind[:MAX_NAME] or default_kind, self.name[:MAX_NAME]))
 
 
 class Labels(Wire, frozen=True):

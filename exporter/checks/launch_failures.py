@@ -22,6 +22,7 @@ from exporter.facts.attempts import (
     replaces_drifted,
     still_trying,
 )
+from exporter.facts.backlog import awaited_claims, awaiting_launch
 from exporter.facts.commands import console_output, get_in_pool
 from exporter.facts.ec2 import eks_evidence, instance_evidence, next_listing_may_tell, why_ec2_stopped
 from exporter.facts.endings import ending, last_phase
@@ -33,7 +34,6 @@ from exporter.facts.nodes import daemon_evidence, last_words, why_not_ready, wit
 from exporter.facts.pools import missing_replicas
 from exporter.facts.release import with_where_to_look
 from exporter.facts.view import View
-from exporter.facts.waits import awaited_claims, awaiting_launch
 from exporter.knowledge import Diagnosis, topic
 from exporter.model.durations import HOUR
 from exporter.model.health import Source

@@ -2,11 +2,11 @@
 
 from exporter.engine.findings import Finding, Kind, Severity, nodepool
 from exporter.engine.report import Report
+from exporter.facts.backlog import longest_wait, waits
 from exporter.facts.commands import kubectl
 from exporter.facts.launches import launch_error, unlaunched
 from exporter.facts.release import same_controller
 from exporter.facts.view import View
-from exporter.facts.waits import longest_wait, waits
 from exporter.knowledge import topic
 from exporter.model.health import Source
 from exporter.model.records import Claim

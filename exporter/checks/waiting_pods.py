@@ -7,20 +7,12 @@ from collections.abc import Iterator
 from exporter.engine.findings import MOST_WORKLOADS, Finding, Harm, Kind, Severity, Trait
 from exporter.engine.metrics import Gauge
 from exporter.engine.report import Report
+from exporter.facts.backlog import MOST_JUDGED, NOT_JUDGED, longest_wait, sort_out, waiting_order, waits
 from exporter.facts.boots import boot_allowance, initialization_allowance
 from exporter.facts.release import with_where_to_look
 from exporter.facts.settings import with_wrong_setting
 from exporter.facts.view import View
-from exporter.facts.waits import (
-    AWAITS_A_LAUNCH,
-    MOST_JUDGED,
-    NOT_JUDGED,
-    Wait,
-    longest_wait,
-    sort_out,
-    waiting_order,
-    waits,
-)
+from exporter.facts.waits import AWAITS_A_LAUNCH, Wait
 from exporter.knowledge import topic
 from exporter.model.health import BlindSpot, Source
 from exporter.model.policy import DEFAULT

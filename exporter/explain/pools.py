@@ -10,6 +10,7 @@ from exporter.explain.relevance import early_sign, findings_in, main_trouble, st
 from exporter.explain.result import Answer, Fact, Subject
 from exporter.explain.words import SOURCES, Step, history, said
 from exporter.facts import conditions
+from exporter.facts.backlog import waits
 from exporter.facts.boots import usual_boot
 from exporter.facts.budgets import BUDGET_REASONS, budget_as_written, budget_in_words
 from exporter.facts.commands import get_in_pool, kubectl
@@ -19,7 +20,6 @@ from exporter.facts.holds import own_holds
 from exporter.facts.pools import cannot_launch, next_expiry
 from exporter.facts.risks import risks_of
 from exporter.facts.view import View
-from exporter.facts.waits import waits
 from exporter.knowledge.planning import risks
 from exporter.model.durations import DAY, HOUR, written
 from exporter.model.health import Source

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from exporter.facts.backlog import awaited_claims, awaiting_launch
 from exporter.facts.ec2 import has_stopped, why_ec2_stopped
 from exporter.facts.endings import reason_given
 from exporter.facts.launches import launch_error, overdue, pending_since, registration_refused
 from exporter.facts.view import View, per_report
-from exporter.facts.waits import awaited_claims, awaiting_launch
 from exporter.knowledge import Diagnosis, topic
 from exporter.model.aws import SPOT_RECLAIMED
 from exporter.model.durations import HOUR

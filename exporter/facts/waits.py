@@ -1,11 +1,11 @@
-"""Why each pod waits, and for which NodePools."""
+"""Why a pod waits, and for which NodePools."""
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from functools import lru_cache
 from itertools import chain, takewhile
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from exporter.facts.fit import POOL_LABELS, Objection, objection, too_narrow
 from exporter.facts.pool_conflicts import conflict
@@ -38,8 +38,6 @@ WINDOWS = Requirement("kubernetes.io/os", "In", ("windows",))
 MISMATCHES = ("requirements", "taint")
 KNOWN_RESOURCES = ("nvidia.com/gpu", "amd.com/gpu", "aws.amazon.com/", "habana.ai/", "vpc.amazonaws.com/", "eks.amazon")
 MOST_LINES = 3
-PODS_A_STEP = 1000
-MOST_JUDGED = 10_000  # groups of pods that ask for the same and were told the same, the largest first
 PASSED_OVER = "While it waited, Karpenter launched nodes that became usable, and the pod was scheduled on none."
 NOT_MENTIONED = "It could run in NodePool {pools}, which Karpenter does not mention."
 NO_SUCH_POOL = "It asks for NodePool {pools}, and there is none of that name."
@@ -72,78 +70,8 @@ class Wait(NamedTuple):
         return uncapitalized(TITLES.get(self.known_error) or topic("pod_wait").causes[self.cause].title)
 
 
-NOT_JUDGED = Wait("unknown", (), ("Too many pods wait for different reasons, so these were not examined.",))
-
-
-class Backlog(NamedTuple):
-    pods: int
-    since: float
-
-
-def waits(view: View) -> dict[Wait, list[Pod]]:
-    """The pod that has waited longest is the first of each list."""
-    for _ in sort_out(view):
-        pass
-    return cast(dict[Wait, list[Pod]], view.results[sort_out])
-
-
-def sort_out(view: View) -> Iterator[None]:
-    """Works out `waits` in steps, once for each view. Pods of which the same is known are judged together."""
-    if sort_out in view.results:
-        return
-    alike = defaultdict[Hashable, list[Pod]](list)
-    has_other_autoscaler = any(event.reason in SCALE_UP_EVENTS for event in view.store.events.all("Pod"))
-    for number, pod in enumerate(view.store.unbound_pods):
-        if number % PODS_A_STEP == 0:
-            yield
-        if pod.unschedulable_since is not None:
-            event = view.store.gist_on(pod)
-            said = (event.target_claim, event.target_node, event.refusals, event.asks) if event else pod.message
-            other = _other_autoscalers_word(view, pod) if has_other_autoscaler else ""
-            passed_over = _scarce(pod.message) if event and _was_passed_over(view, pod, event) else None
-            objected = _schedulers_objection(pod.message)
-            alike[pod.placement, pod.placeholder, said, objected, other, passed_over].append(pod)
-    by_wait = defaultdict[Wait, list[Pod]](list)
-    for rank, pods in enumerate(sorted(alike.values(), key=len, reverse=True)):
-        yield
-        by_wait[why_it_waits(view, pods[0]) if rank < MOST_JUDGED else NOT_JUDGED] += pods
-    for pods in by_wait.values():
-        yield
-        earliest = min([pod.unschedulable_since or 0 for pod in pods])
-        oldest = [index for index, pod in enumerate(pods) if (pod.unschedulable_since or 0) == earliest]
-        first = min(oldest, key=lambda index: waiting_order(pods[index]))
-        pods[0], pods[first] = pods[first], pods[0]
-    view.results[sort_out] = dict(by_wait)
-
-
-def waiting_order(pod: Pod) -> tuple[float, str, str]:
-    return pod.unschedulable_since or 0, pod.namespace, pod.name
-
-
-@per_report
-def awaiting_launch(view: View) -> dict[str, Backlog]:
-    """By pool."""
-    by_pool: dict[str, Backlog] = {}
-    for wait, pods in waits(view).items():
-        since = pods[0].unschedulable_since or view.now
-        for pool in wait.pools if wait.cause in AWAITS_A_LAUNCH else ():
-            count, earliest = by_pool.get(pool, (0, since))
-            by_pool[pool] = Backlog(count + len(pods), min(earliest, since))
-    return by_pool
-
-
-@per_report
-def awaited_claims(view: View) -> set[str]:
-    """Karpenter counts on such a node, however long it takes, and launches no other for its pods."""
-    return {wait.claim for wait in waits(view) if wait.claim}
-
-
-def longest_wait(view: View, pods: list[Pod]) -> float:
-    return view.age(min((pod.unschedulable_since or view.now for pod in pods), default=None))
-
-
 def why_it_waits(view: View, pod: Pod) -> Wait:
-    """Whatever this reads of the pod and its Events must be part of the key in `sort_out`."""
+    """Whatever this reads of the pod and its Events must be part of `what_decides`."""
     wait = _for_karpenter(view, pod)
     if wait.cause == "no_matching_pool" and (other := _other_autoscalers_word(view, pod)):
         return Wait("other_autoscaler", (), (excerpt(f"The Cluster Autoscaler: {other}"),), harmless=True)
@@ -152,6 +80,15 @@ def why_it_waits(view: View, pod: Pod) -> Wait:
     if wait.evidence == (PASSED_OVER,) and (short := overestimate(view, wait.pools[0], _scarce(pod.message))):
         return wait._replace(evidence=(PASSED_OVER, short.evidence)).because(short.found)
     return wait
+
+
+def what_decides(view: View, pod: Pod, has_other_autoscaler: bool) -> Hashable:
+    """Pods for which this is equal wait for the same reason."""
+    event = view.store.gist_on(pod)
+    said = (event.target_claim, event.target_node, event.refusals, event.asks) if event else pod.message
+    other = _other_autoscalers_word(view, pod) if has_other_autoscaler else ""
+    passed_over = _scarce(pod.message) if event and _was_passed_over(view, pod, event) else None
+    return pod.placement, pod.placeholder, said, _schedulers_objection(pod.message), other, passed_over
 
 
 def _other_autoscalers_word(view: View, pod: Pod) -> str:

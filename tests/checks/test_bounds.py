@@ -4,7 +4,7 @@ import pytest
 
 from exporter.engine.metrics import MAX_LABEL
 from exporter.engine.run import LOWER_BOUNDS
-from exporter.facts import waits
+from exporter.facts import backlog
 from exporter.model import pod_events
 from exporter.model.health import Source
 from tests.lab import objects
@@ -141,7 +141,7 @@ def test_a_nodeclaim_that_was_turned_away_is_not_taken_for_a_missing_one(world):
 
 
 def test_the_rarest_reasons_to_wait_are_not_judged(world, monkeypatch):
-    monkeypatch.setattr(waits, "MOST_JUDGED", 1)
+    monkeypatch.setattr(backlog, "MOST_JUDGED", 1)
     for name, message in ("a", TOO_LARGE % 1), ("b", AT_LIMIT), ("c", AT_LIMIT):
         world.plant(pod := waiting(world, name), refused(world, pod, message))
     assert world.start().seen().by("part", "blind_spots") == {"waiting_pods": 1}

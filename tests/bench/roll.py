@@ -82,7 +82,9 @@ class _Wave:
         pods = list(self._pods(self._old))
         evictions = [evicted(pod, "Drifted", now) for pod in pods if pod["status"]["phase"] == "Running"]
         self.evictions = len(evictions)
-        self._send(evictions)
+        # One by one, as the API server writes them. A watch that ends within a batch would resume after all of it.
+        self._cluster.write(*evictions)
+        self._events += evictions
         self._cluster.unload(pods)
         self._cluster.load(map(_slim, self._pods(self._new, created=now)))
 

@@ -36,6 +36,8 @@ def settle(view: View, *, everything: bool = False) -> list[Disruption]:
 
     due = sorted((pending.pop(key) for key, lost in list(pending.items()) if is_due(lost)), key=lambda lost: lost.at)
     new = [lost for lost in due if _explain(view, lost) and store.disruptions.record(lost)]
+    for lost in new:
+        store.tenants.release(lost)
     for workload in dict.fromkeys(lost.workload for lost in new):
         if _size_matters(view, workload):
             store.tenants.count_replicas(workload)

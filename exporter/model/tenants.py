@@ -40,6 +40,14 @@ class Tenant(Struct, gc=False):
     evictable: bool  # whether a drain would remove it at once
 
 
+class _Listing(Struct):
+    """The tenants of one node."""
+
+    at: float
+    pods: set[str]
+    some_recorded: bool = False  # whether others have been recorded as lost, and released
+
+
 class Replicas(NamedTuple):
     """The pods that a workload has, without those that have finished or are shutting down."""
 
@@ -63,7 +71,7 @@ class Tenants:
         self._nodes, self._departed, self._pdbs, self._lost = nodes, departed, pdbs, lost
         self._started: float | None = None
         self._tenants: dict[str, Tenant] = {}  # by NAMESPACE/NAME
-        self._lists: dict[str, tuple[float, set[str]]] = {}  # by node: when it was last listed, and its tenants
+        self._lists: dict[str, _Listing] = {}  # by node
         self._owners = OrderedDict[str, Workload]()  # by how their pods' names begin
         self._selectors: dict[Workload, str] = {}
         self._blocked_by: dict[str, str] = {}  # by node, the Event that its holders were read for
@@ -104,7 +112,8 @@ class Tenants:
         """Take in all the pods of one node."""
         node = self._nodes.one(node_name)
         gone = None if node else self._departed.one(node_name)
-        _, names = self._lists.get(node_name, (0, set[str]()))
+        listing = self._lists.setdefault(node_name, _Listing(now, set()))
+        listing.at = now
         room = MOST_WHILE_DOWN if node and _stage(node) == "down" else MOST_TENANTS
         for pod in pods:
             self._learn(pod)
@@ -114,9 +123,8 @@ class Tenants:
                 self._note(lost, now)
             wanted = lost or pod.full_name in self._lost.pending or (node and _stage(node))
             if wanted and pod.owner and (len(self._tenants) < room or pod.full_name in self._tenants):
-                names.add(name := pod.full_name)
+                listing.pods.add(name := pod.full_name)
                 self._tenants[name] = self._tenant(pod, pod.owner, now)
-        self._lists[node_name] = now, names
         if gone and gone.deleted and now - gone.deleted < QUICK_DRAIN:
             self._note_unreported(gone.name, gone.deleted, now)
         if node:
@@ -151,6 +159,14 @@ class Tenants:
             lost.workload, lost.inferred = owner, False
         return lost.workload.kind not in NOT_DISRUPTED
 
+    def release(self, lost: Disruption) -> None:
+        """Make room, now that its loss is recorded."""
+        if (tenant := self._tenants.get(lost.pod)) and tenant.uid == lost.uid:
+            del self._tenants[lost.pod]
+            listing = self._lists[tenant.node]
+            listing.pods.remove(lost.pod)
+            listing.some_recorded = True
+
     def owner_by_name(self, pod: str) -> Workload | None:
         """The owner of another pod whose name was generated from the same prefix."""
         return self._owners.get(name_prefix(pod))
@@ -159,11 +175,11 @@ class Tenants:
         # Where pods cannot be read, reads stay due. They end with the memory of their node.
         for name in [name for name in self.leaving if not (self._nodes.one(name) or self._departed.one(name))]:
             del self.leaving[name]
-        for name, (listed, pods) in list(self._lists.items()):
+        for name, listing in list(self._lists.items()):
             node = self._nodes.one(name)
-            if abs(now - listed) > KEPT_FOR and not (node and _stage(node)) and name not in self.leaving:
+            if abs(now - listing.at) > KEPT_FOR and not (node and _stage(node)) and name not in self.leaving:
                 del self._lists[name]
-                for pod in pods:
+                for pod in listing.pods:
                     if pod in self._tenants and self._tenants[pod].node == name:
                         del self._tenants[pod]
         for name in [name for name, each in self.holders.items() if abs(now - each.at) > 2 * HOLDERS_LIFE]:
@@ -182,10 +198,11 @@ class Tenants:
 
     def _note_unreported(self, node_name: str, deleted: float, now: float) -> None:
         """Events can be dropped or withheld. A pod that nothing protected went when its node's deletion began."""
-        tenants = {pod: self._tenants[pod] for pod in self._lists[node_name][1] if pod in self._tenants}
+        listing = self._lists[node_name]
+        tenants = {pod: self._tenants[pod] for pod in listing.pods if pod in self._tenants}
         unreported = {pod: each for pod, each in tenants.items() if not self._lost.knows(pod, each.uid, deleted)}
         # One that was listed only before then may have ended by itself, if the others' Events did arrive.
-        earliest = deleted - (QUICK_DRAIN if len(unreported) == len(tenants) else 0)
+        earliest = deleted - (0 if listing.some_recorded or len(unreported) < len(tenants) else QUICK_DRAIN)
         for pod, each in unreported.items():
             may_finish = each.owner.kind in ("Job", "CronJob", "Pod")
             if each.evictable and each.node == node_name and each.listed >= (deleted if may_finish else earliest):

@@ -152,6 +152,18 @@ def test_nodes_that_are_down_leave_room_for_a_drain_and_their_other_pods_still_c
     ]
 
 
+def test_pods_that_are_counted_make_room_for_those_of_the_next_drain(world, monkeypatch):
+    monkeypatch.setattr(tenants, "MOST_TENANTS", 1)
+    pods = {"web-0": replica("cart", 1, "web-0"), "web-1": objects.pod("lone", "web-1")}
+    world.plant(*pods.values())
+    world.start()
+    for node, pod in pods.items():
+        delete(world, node, why="Drifted")
+        evict(world, pod, said="Drifted")
+        world.settled()
+    assert [(lost.node, lost.inferred) for lost in world.store.disruptions] == [("web-0", False), ("web-1", False)]
+
+
 def test_without_events_the_pods_that_nothing_protected_still_count(world):
     plain, job = replica("cart", 1, "web-0"), objects.pod("train-x", "web-0", owner="Job", annotations=PROTECTED)
     world.plant(plain, job)

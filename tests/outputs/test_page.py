@@ -25,6 +25,7 @@ from tests.lab.exporter import Exporter
 from tests.lab.moto_aws import MotoAws
 from tests.lab.programs import CHROMIUM_ARGS, find
 from tests.lab.stage import LiveStage
+from tests.lab.waiting import until
 from tests.outputs.documents import document_of, played, with_every_text
 from tests.scenarios.catalog import prepared
 from tests.scenarios.founding import FOUNDING, MissingAgent
@@ -113,6 +114,12 @@ def demo_url(shared_cluster):
 
 @pytest.mark.release
 @pytest.mark.timeout(900)  # it opens about 200 pages
+def _open_unless_limited(page, url):
+    """A crawler asks faster than the exporter lets visitors read from the API server."""
+    reply = page.goto(url)
+    return reply if reply.ok or "being spared" not in page.inner_text("h1") else None
+
+
 def test_every_link_on_the_demos_pages_leads_somewhere_and_each_page_suits_a_phone(browser, demo_url):
     waiting, anchors, wanted, faults = [demo_url], {}, set(), {}
     with browser.new_context(viewport=PHONE) as context:
@@ -125,7 +132,7 @@ def test_every_link_on_the_demos_pages_leads_somewhere_and_each_page_suits_a_pho
             if url.removeprefix(demo_url).startswith(("api/", "metrics")):
                 assert page.request.get(url).ok, url
                 continue
-            reply = page.goto(url)
+            reply = until(lambda url=url: _open_unless_limited(page, url))
             assert reply.ok, (url, page.inner_text("h1"))
             assert reply.headers["content-security-policy"] == status_page.CONTENT_SECURITY_POLICY
             found = page.evaluate(INSPECT)
